@@ -1,0 +1,1 @@
+"""Gates, the models' circuits, and compiling them."""

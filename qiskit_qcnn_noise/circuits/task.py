@@ -1,0 +1,69 @@
+"""What a model asks of any place that runs circuits, and the interface of such a place."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from qiskit.circuit import Parameter, QuantumCircuit
+
+PauliTerm = tuple[tuple[int, str], ...]
+"""A Pauli string as (qubit, letter) pairs, sorted by qubit, with the identities left out."""
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """A circuit, the roles of its parameters, and the Pauli strings to measure after it.
+
+    A row of input holds a value for each of ``inputs``. With ``takes_states`` it is instead the
+    state that the circuit starts from: normalised amplitudes, real or complex, or (in a
+    one-dimensional object array) a bound circuit that prepares it.
+    """
+
+    circuit: QuantumCircuit
+    inputs: tuple[Parameter, ...]
+    weights: tuple[Parameter, ...]
+    paulis: tuple[PauliTerm, ...]
+    takes_states: bool = False
+
+
+class Request(NamedTuple):
+    """Every row of ``rows`` under every row of ``weights``, shaped (weight sets, weights)."""
+
+    rows: np.ndarray
+    weights: np.ndarray
+
+
+class Runner(Protocol):
+    """A task made ready for one place: the simulator, an estimator or a device."""
+
+    def run(self, requests: Sequence[Request]) -> list[np.ndarray]:
+        """Measure in one round. Each answer is shaped (weight sets, rows, Pauli strings)."""
+
+
+def measurement_groups(paulis: Sequence[PauliTerm]) -> list[tuple[dict[int, str], list[int]]]:
+    """Split Pauli strings into groups that the same shots can read.
+
+    Returns:
+        For each group, the letter measured on each qubit and the indices of its members.
+    """
+    groups: list[tuple[dict[int, str], list[int]]] = []
+    for index, pauli in enumerate(paulis):
+        for letters, members in groups:
+            if all(letters.get(qubit, letter) == letter for qubit, letter in pauli):
+                letters.update(pauli)
+                members.append(index)
+                break
+        else:
+            groups.append((dict(pauli), [index]))
+    return groups
+
+
+def basis_change(letter: str) -> QuantumCircuit:
+    """The one-qubit circuit after which a Z measurement reads ``letter``."""
+    circuit = QuantumCircuit(1)
+    if letter == "Y":
+        circuit.sdg(0)
+    if letter != "Z":
+        circuit.h(0)
+    return circuit

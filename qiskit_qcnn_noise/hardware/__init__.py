@@ -1,0 +1,1 @@
+"""Jobs on a device, their journal and their price."""

@@ -1,0 +1,1 @@
+"""Qiskit V2 estimators."""

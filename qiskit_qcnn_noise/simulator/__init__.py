@@ -1,0 +1,1 @@
+"""Exact values and gradients of any circuit."""

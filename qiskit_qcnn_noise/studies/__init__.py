@@ -1,0 +1,1 @@
+"""Sweeps, the papers' experiments, plots and reports."""

@@ -1,0 +1,35 @@
+"""Checks of scalar arguments, with one wording for their errors."""
+
+import math
+from collections.abc import Collection
+from numbers import Integral, Real
+from typing import Any
+
+
+def check_count(name: str, value: Any, low: int = 1) -> int:
+    """Return ``value`` as an integer of at least ``low``, or raise."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < low:
+        raise ValueError(f"{name} must be an integer of at least {low}, got {value!r}.")
+    return int(value)
+
+
+def check_range(name: str, value: Any, low: float = 0.0, high: float = math.inf) -> float:
+    """Return ``value`` as a finite number in ``[low, high]``, or raise."""
+    if not (isinstance(value, Real) and math.isfinite(value) and low <= float(value) <= high):
+        wanted = f"at least {low:g}" if high == math.inf else f"between {low:g} and {high:g}"
+        raise ValueError(f"{name} must be a finite number {wanted}, got {value!r}.")
+    return float(value)
+
+
+def check_positive(name: str, value: Any) -> float:
+    """Return ``value`` as a finite number above zero, or raise."""
+    if not (isinstance(value, Real) and math.isfinite(value) and float(value) > 0):
+        raise ValueError(f"{name} must be a finite number above 0, got {value!r}.")
+    return float(value)
+
+
+def check_choice(name: str, value: Any, choices: Collection[str]) -> str:
+    """Return ``value`` if it is one of ``choices``, or raise."""
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, got {value!r}.")
+    return value
