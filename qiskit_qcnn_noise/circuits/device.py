@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from itertools import count
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from qiskit.circuit import ClassicalRegister, Parameter, QuantumCircuit
@@ -59,9 +59,14 @@ def place_on_device(task: Task, target: Target, layout: Sequence[int] | None = N
 
 def measurement_gates(letter: str, target: Target) -> QuantumCircuit:
     """The one-qubit circuit, in the device's gates, that comes before measuring a Pauli."""
+    return one_qubit_gates(basis_change(letter), target)
+
+
+def one_qubit_gates(circuit: QuantumCircuit, target: Target) -> QuantumCircuit:
+    """A one-qubit circuit in the gates that the device's working qubits have."""
     qubit = Region(target, working_qubits(target)[:1])
     manager = generate_preset_pass_manager(1, target=qubit.target)
-    return QuantumCircuit(1).compose(manager.run(basis_change(letter)))
+    return QuantumCircuit(1).compose(manager.run(circuit))
 
 
 class DeviceCompiler:
@@ -82,6 +87,10 @@ class DeviceCompiler:
         generic = np.random.default_rng(0).uniform(0, 2 * np.pi, len(self.numeric))
         circuit = self._bind(dict(zip(self.numeric, generic, strict=True)))
         self.typical = self._best_placement(circuit, region, layout)
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Pass managers cannot be copied; they are built again on use.
+        return {name: value for name, value in vars(self).items() if not name.endswith("_passes")}
 
     @property
     def placement(self) -> Placement:
@@ -109,7 +118,7 @@ class DeviceCompiler:
         return self._region.widen(translate.run(routed))
 
     def _bind(self, values: Mapping[Parameter, float]) -> QuantumCircuit:
-        return self._ordered.assign_parameters(dict(values))
+        return unshared(self._ordered).assign_parameters(dict(values))
 
     def _best_placement(
         self, circuit: QuantumCircuit, region: Region, layout: Sequence[int] | None
@@ -194,17 +203,32 @@ def order_for_depth(circuit: QuantumCircuit) -> QuantumCircuit:
     return ordered
 
 
+def unshared(circuit: QuantumCircuit) -> QuantumCircuit:
+    """A copy that is safe to bind.
+
+    Qiskit's own copy shares the custom gates inside branches, and binding it spoils the original.
+    """
+    twin = circuit.copy_empty_like()
+    for item in circuit.data:
+        if item.is_control_flow():
+            blocks = map(unshared, item.operation.blocks)
+            item = item.replace(operation=item.operation.replace_blocks(blocks))
+        elif not item.is_standard_gate():
+            item = item.replace(operation=item.operation.copy())
+        twin.append(item, copy=False)
+    return twin
+
+
 def _needing_values(circuit: QuantumCircuit) -> set[Parameter]:
     """The parameters of gates that have no definition while they are unbound."""
     found: set[Parameter] = set()
     for item in circuit.data:
         if item.is_control_flow():
             found.update(*map(_needing_values, item.operation.blocks))
-        elif item.is_parameterized() and not item.is_standard_gate():
-            if (definition := item.operation.definition) is not None:
-                found |= _needing_values(definition)
-            else:
-                found.update(*(getattr(value, "parameters", ()) for value in item.params))
+        elif not item.is_standard_gate():
+            own = {p for value in item.operation.params for p in getattr(value, "parameters", ())}
+            definition = item.operation.definition if own else None
+            found |= own if definition is None else _needing_values(definition)
     return found
 
 

@@ -33,7 +33,7 @@ class DeviceNoiseModel(NoiseModel):
         )
         relaxes = self.scale > 0 and bool(scaled.qubit_properties)
         # from_backend builds only the base class, and nothing else adds relaxation during delays.
-        vars(self).update(vars(NoiseModel.from_backend(device, thermal_relaxation=relaxes)))
+        self.__dict__.update(vars(NoiseModel.from_backend(device, thermal_relaxation=relaxes)))
 
     def reset(self) -> None:
         """Remove every error and keep the target."""

@@ -1,0 +1,195 @@
+"""From one round of requests to the circuits of its jobs, and from their bits back to values."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+import joblib
+import numpy as np
+from qiskit.circuit import QuantumCircuit
+from qiskit.primitives import PrimitiveResult
+from qiskit.transpiler import Target
+
+from qiskit_qcnn_noise.circuits.device import DeviceCompiler, measurement_gates
+from qiskit_qcnn_noise.circuits.device_target import check_supported
+from qiskit_qcnn_noise.circuits.task import Request, Task, measurement_groups
+from qiskit_qcnn_noise.hardware import readout
+
+_KEPT_CIRCUITS = 512
+
+
+class DeviceTask:
+    """A task placed on a device, which gives the circuit to send for any row and weight set."""
+
+    def __init__(self, task: Task, target: Target, layout: Sequence[int] | None) -> None:
+        self.task, self.target = task, target
+        self.compiler = DeviceCompiler(task, target, layout)
+        self.groups = [group for group in measurement_groups(task.paulis) if group[0]]
+        self.columns = {parameter: i for i, parameter in enumerate(task.inputs + task.weights)}
+        self.numeric_columns = [self.columns[parameter] for parameter in self.compiler.numeric]
+        letters = {letter for pauli in task.paulis for _, letter in pauli}
+        self._basis_changes = {letter: measurement_gates(letter, target) for letter in letters}
+        self._compiled: dict[Hashable, Any] = {}
+        for group in range(len(self.groups)):
+            self._measured(self.compiler.typical, group)  # fails now if it would fail later
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """The same in every process, and whatever the device's calibration."""
+        names = [parameter.name for parameter in self.columns]
+        return joblib.hash([_describe(self.task.circuit), names, repr(self.task.paulis)])
+
+    def circuit(self, state: Any, values: np.ndarray, group: int) -> QuantumCircuit:
+        """The checked circuit for an input state (or None), parameter values and a group."""
+        numeric = values[self.numeric_columns]
+        bindings = dict(zip(self.compiler.numeric, numeric, strict=True))
+        body = self._once(numeric.tobytes(), self.compiler.body, bindings)
+        circuit = self._once((numeric.tobytes(), group), self._measured, body, group)
+        if state is None:
+            return circuit
+        preparation = self._once(_hash_rows(state), self._preparation, state)
+        return circuit.compose(preparation, front=True)
+
+    def _once(self, key: Hashable, build: Any, *arguments: Any) -> Any:
+        """Keep the circuits that were used last."""
+        built = self._compiled.pop(key) if key in self._compiled else build(*arguments)
+        self._compiled[key] = built
+        if len(self._compiled) > _KEPT_CIRCUITS:
+            del self._compiled[next(iter(self._compiled))]
+        return built
+
+    def _preparation(self, state: Any) -> QuantumCircuit:
+        preparation = self.compiler.preparation(state)
+        check_supported(preparation, self.target)
+        return preparation
+
+    def _measured(self, body: Any, group: int) -> QuantumCircuit:
+        letters, _ = self.groups[group]
+        circuit = body.circuit.copy()
+        for qubit, letter in letters.items():
+            circuit.compose(self._basis_changes[letter], [body.final[qubit]], inplace=True)
+        readout.measure(circuit, [body.final[qubit] for qubit in letters])
+        check_supported(circuit, self.target)
+        return circuit
+
+
+class Round:
+    """Requests numbered as points, each a row under a weight set, and circuits, a group of each."""
+
+    def __init__(self, placed: DeviceTask, requests: Sequence[Request]) -> None:
+        self.placed, self.requests = placed, requests
+        self._starts = np.cumsum([0, *(len(rows) * len(weights) for rows, weights in requests)])
+        self.num_points = int(self._starts[-1])
+        self.num_circuits = self.num_points * len(placed.groups)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Equal for equal work."""
+        arrays = [_hash_rows(array) for request in self.requests for array in request]
+        return joblib.hash(" ".join([self.placed.fingerprint, *arrays]))
+
+    def point(self, index: int) -> tuple[Any, np.ndarray]:
+        """The input state of a point, or None, and its parameter values."""
+        request = int(np.searchsorted(self._starts, index, side="right")) - 1
+        rows, weights = self.requests[request]
+        weight_set, row = divmod(index - self._starts[request], len(rows))
+        if self.placed.task.takes_states:
+            return rows[row], weights[weight_set]
+        return None, np.concatenate([rows[row], weights[weight_set]])
+
+    def answers(self, values: np.ndarray) -> list[np.ndarray]:
+        """Shape values, a row a point, as ``Runner.run`` returns them."""
+        values[:, [not pauli for pauli in self.placed.task.paulis]] = 1
+        parts = np.split(values, self._starts[1:-1])
+        return [
+            part.reshape(len(weights), len(rows), values.shape[1])
+            for part, (rows, weights) in zip(parts, self.requests, strict=False)
+        ]
+
+
+class Load:
+    """The circuits of a round that go in one job.
+
+    Attributes:
+        points: The points whose values it measures, wholly or in part.
+    """
+
+    def __init__(self, work: Round, circuits: range, mitigate: bool) -> None:
+        self._work, self._circuits, self._mitigate = work, circuits, mitigate
+        groups = len(work.placed.groups)
+        self.points = slice(circuits[0] // groups, circuits[-1] // groups + 1)
+        self.num_circuits = len(circuits) + mitigate * readout.CALIBRATION_CIRCUITS
+
+    @property
+    def fingerprint(self) -> str:
+        """Equal for equal work."""
+        return joblib.hash(f"{self._work.fingerprint} {self._circuits} {self._mitigate}")
+
+    def pubs(self) -> list[tuple[QuantumCircuit, np.ndarray | None]]:
+        """One pub for each distinct circuit, swept over its parameter values."""
+        placed = self._work.placed
+        pubs: list[tuple[QuantumCircuit, np.ndarray | None]] = []
+        for group, points in self._sweeps():
+            circuit = placed.circuit(*self._work.point(points[0]), group)
+            if columns := [placed.columns[parameter] for parameter in circuit.parameters]:
+                pubs.append((circuit, np.array([self._work.point(i)[1][columns] for i in points])))
+            else:
+                pubs += [(circuit, None)] * len(points)
+        if self._mitigate:
+            qubits = sorted({qubit for circuit, _ in pubs for qubit in circuit.metadata["qubits"]})
+            for circuit in readout.calibration_circuits(qubits, placed.target):
+                check_supported(circuit, placed.target)
+                pubs.append((circuit, None))
+        return pubs
+
+    def read(self, result: PrimitiveResult) -> np.ndarray:
+        """The values at ``points``, with zeros for those that other jobs measure."""
+        placed = self._work.placed
+        signs = readout.unbiased_signs(result[-2], result[-1]) if self._mitigate else None
+        values = np.zeros((self.points.stop - self.points.start, len(placed.task.paulis)))
+        results = iter(result)
+        for group, points in self._sweeps():
+            letters, members = placed.groups[group]
+            position = {qubit: index for index, qubit in enumerate(letters)}
+            supports = [[position[qubit] for qubit, _ in placed.task.paulis[m]] for m in members]
+            measured: list[np.ndarray] = []
+            while len(measured) < len(points):
+                measured.extend(readout.pauli_values(next(results), supports, signs))
+            values[np.array(points)[:, None] - self.points.start, members] = measured
+        return values
+
+    def _sweeps(self) -> Iterator[tuple[int, list[int]]]:
+        """The group and the points of each distinct circuit."""
+        placed = self._work.placed
+        sweeps: dict[tuple[int, Hashable, bytes], list[int]] = defaultdict(list)
+        for circuit in self._circuits:
+            point, group = divmod(circuit, len(placed.groups))
+            state, values = self._work.point(point)
+            which = state.tobytes() if isinstance(state, np.ndarray) else id(state)
+            sweeps[group, which, values[placed.numeric_columns].tobytes()].append(point)
+        return ((key[0], points) for key, points in sweeps.items())
+
+
+def _hash_rows(rows: np.ndarray | QuantumCircuit) -> str:
+    if isinstance(rows, QuantumCircuit):
+        return joblib.hash(_describe(rows))
+    if rows.dtype == object:
+        return joblib.hash(" ".join(map(_hash_rows, rows)))
+    # Rounded, since another process may compute the same weights with other last bits.
+    return joblib.hash(np.ascontiguousarray(rows.round(10) + 0.0))
+
+
+def _describe(circuit: QuantumCircuit) -> str:
+    """What a circuit does, without the names and identifiers that differ between processes."""
+    lines = []
+    for item in circuit.data:
+        wires = [circuit.find_bit(bit).index for bit in (*item.qubits, *item.clbits)]
+        if item.is_control_flow():
+            action = [item.name, *map(_describe, item.operation.blocks)]
+        elif not item.is_standard_gate() and item.operation.definition is not None:
+            action = [_describe(item.operation.definition)]
+        else:
+            action = [item.name, *map(str, item.params)]
+        lines.append(f"{wires} ({' '.join(action)})")
+    return "; ".join(lines)
