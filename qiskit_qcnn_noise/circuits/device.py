@@ -252,7 +252,7 @@ def _check_fits(circuit: QuantumCircuit, region: Region, layout: Sequence[int] |
         )
 
 
-def _passes(region: Region, layout: Sequence[int] | None, seed: int, level: int = 2) -> PassManager:
+def _passes(region: Region, layout: Sequence[int] | None, seed: int, level: int = 3) -> PassManager:
     return generate_preset_pass_manager(
         level,
         target=region.target,
