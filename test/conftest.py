@@ -9,6 +9,11 @@ settings.load_profile("seeded")
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
 
+@pytest.fixture(autouse=True)
+def _journals_in_a_temporary_folder(monkeypatch, tmp_path_factory):
+    monkeypatch.setenv("QCNN_NOISE_JOURNALS", str(tmp_path_factory.getbasetemp() / "journals"))
+
+
 @pytest.fixture(scope="session")
 def mnist_folder():
     if not (SHARED / "mnist").is_dir():

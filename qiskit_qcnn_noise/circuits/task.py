@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 from qiskit.circuit import Parameter, QuantumCircuit
+from qiskit.circuit.library import StatePreparation
 
 PauliTerm = tuple[tuple[int, str], ...]
 """A Pauli string as (qubit, letter) pairs, sorted by qubit, with the identities left out."""
@@ -57,6 +58,13 @@ def measurement_groups(paulis: Sequence[PauliTerm]) -> list[tuple[dict[int, str]
         else:
             groups.append((dict(pauli), [index]))
     return groups
+
+
+def prepared(state: np.ndarray | QuantumCircuit, body: QuantumCircuit) -> QuantumCircuit:
+    """A circuit that prepares a row's state, and then runs ``body``."""
+    if not isinstance(state, QuantumCircuit):
+        state = StatePreparation(state, normalize=True)
+    return body.compose(state, front=True)
 
 
 def basis_change(letter: str) -> QuantumCircuit:

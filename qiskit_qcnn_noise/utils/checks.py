@@ -5,6 +5,11 @@ from collections.abc import Collection
 from numbers import Integral, Real
 from typing import Any
 
+import numpy as np
+
+MAX_MAGNITUDE = 1e15
+"""Beyond this, a float no longer says where on the circle an angle is."""
+
 
 def check_count(name: str, value: Any, low: int = 1) -> int:
     """Return ``value`` as an integer of at least ``low``, or raise."""
@@ -33,3 +38,16 @@ def check_choice(name: str, value: Any, choices: Collection[str]) -> str:
     if not isinstance(value, str) or value not in choices:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, got {value!r}.")
     return value
+
+
+def check_numbers(name: str, array: np.ndarray) -> None:
+    """Raise if an array holds NaN, infinity or a number too large to be an angle."""
+    if np.vdot(array, array).real < MAX_MAGNITUDE**2:  # the quickest look that NumPy offers
+        return
+    for place in np.argwhere(~(np.abs(array) < MAX_MAGNITUDE))[:1].tolist():
+        value = array[tuple(place)]
+        kind = "NaN" if np.isnan(value) else "infinity" if np.isinf(value) else f"{value:g}"
+        where = f"row {place[0]}, column {place[1]}" if len(place) == 2 else f"position {place[0]}"
+        raise ValueError(
+            f"{name} must be finite and below {MAX_MAGNITUDE:g} in size, got {kind} at {where}."
+        )

@@ -1,0 +1,102 @@
+"""Observables as sums over the distinct Pauli strings that have to be measured."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from qiskit.quantum_info import Operator, Pauli, PauliList, SparseObservable, SparsePauliOp
+from scipy.sparse import csr_array
+
+from qiskit_qcnn_noise.circuits.task import PauliTerm
+
+Terms = Mapping[PauliTerm, float]
+"""One observable. The empty string is the identity."""
+
+
+class PauliSums:
+    """Turns the values of `paulis` into those of the observables."""
+
+    def __init__(self, observables: Sequence[Terms]) -> None:
+        columns: dict[PauliTerm, int] = {}
+        entries = [
+            (factor, row, columns.setdefault(pauli, len(columns)))
+            for row, terms in enumerate(observables)
+            for pauli, factor in terms.items()
+            if pauli
+        ]
+        self.count = len(observables)
+        self.paulis: tuple[PauliTerm, ...] = tuple(columns) or (((0, "Z"),),)
+        self._offsets = np.array([terms.get((), 0.0) for terms in observables])
+        self._matrix = None
+        if self._offsets.any() or entries != [(1, row, row) for row in range(self.count)]:
+            factors, rows, places = zip(*entries, strict=True) if entries else ((0.0,), (0,), (0,))
+            shape = (self.count, len(self.paulis))
+            matrix = csr_array((factors, (rows, places)), shape=shape, dtype=float)
+            self._matrix = matrix if matrix.nnz * 32 < np.prod(shape) else matrix.toarray()
+
+    def combine(self, values: np.ndarray) -> np.ndarray:
+        """From (..., Pauli strings) to (..., observables)."""
+        if self._matrix is None:
+            return values
+        sums = values.reshape(-1, values.shape[-1]) @ self._matrix.T + self._offsets
+        return np.ascontiguousarray(sums).reshape(*values.shape[:-1], self.count)
+
+    def variances(self, of_paulis: np.ndarray) -> np.ndarray:
+        """Those of the observables, if the strings' values are independent."""
+        return of_paulis if self._matrix is None else of_paulis @ (self._matrix**2).T
+
+    def pull_back(self, by_sums: np.ndarray) -> np.ndarray:
+        """A gradient by the observables as one by the Pauli strings."""
+        return np.ascontiguousarray(by_sums if self._matrix is None else by_sums @ self._matrix)
+
+
+def read_observables(observables: Any, num_qubits: int) -> list[Terms]:
+    """Read one observable, or any nesting of them, in the forms that Qiskit's estimators take."""
+    found = [read_observable(observable, num_qubits) for observable in _each(observables)]
+    if not found:
+        raise ValueError("observables is empty; give at least one.")
+    return found
+
+
+def _each(observables: Any) -> Iterator[Any]:
+    if hasattr(observables, "sparse_observables_array"):
+        observables = observables.sparse_observables_array().ravel()
+    if isinstance(observables, list | tuple | np.ndarray | PauliList):
+        for member in observables:
+            yield from _each(member)
+    else:
+        yield observables
+
+
+def read_observable(observable: Any, num_qubits: int) -> Terms:
+    """Read one observable. However small a term is, it stays."""
+    if isinstance(observable, Mapping):
+        labels = [
+            (key.to_label() if isinstance(key, Pauli) else key, c) for key, c in observable.items()
+        ]
+        observable = SparseObservable.from_list(labels)
+    elif isinstance(observable, Operator):
+        observable = SparsePauliOp.from_operator(observable, atol=0, rtol=0)
+    if not isinstance(observable, str | Pauli | SparsePauliOp | SparseObservable):
+        raise TypeError(f"{observable!r} is not an observable.")
+    observable = SparseObservable(observable)
+    if observable.num_qubits != num_qubits:
+        raise ValueError(
+            f"An observable has {observable.num_qubits} qubits, but the circuit has {num_qubits}."
+        )
+    terms: dict[PauliTerm, complex] = {}
+    for letters, qubits, factor in observable.as_paulis().to_sparse_list():
+        pauli = tuple(sorted(zip(qubits, letters, strict=True)))
+        terms[pauli] = terms.get(pauli, 0) + factor
+    if not all(np.isfinite(factor) and abs(factor.imag) < 1e-10 for factor in terms.values()):
+        raise ValueError("An observable must be Hermitian, with finite coefficients.")
+    return {pauli: factor.real for pauli, factor in terms.items()}
+
+
+def to_operator(terms: Terms, num_qubits: int) -> SparsePauliOp:
+    """An observable as Qiskit writes it."""
+    sparse = [
+        ("".join(letter for _, letter in pauli), [qubit for qubit, _ in pauli], factor)
+        for pauli, factor in terms.items()
+    ]
+    return SparsePauliOp.from_sparse_list(sparse, num_qubits)

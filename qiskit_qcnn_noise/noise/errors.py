@@ -1,0 +1,171 @@
+"""Aer noise models as a table from gates to channels."""
+
+import copy
+from collections.abc import Sequence
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from qiskit.circuit.library import PauliGate
+from qiskit_aer.noise import NoiseModel
+
+from qiskit_qcnn_noise.circuits.steps import standard_gates
+from qiskit_qcnn_noise.noise.pauli_basis import RESET, embed, transfer_matrix
+
+READOUT = "readout"
+
+Key = tuple[str, tuple[int, ...] | None]
+"""A gate's name or label, and its qubits, or None for any."""
+
+
+class Error(NamedTuple):
+    """One error of one model: its channel, and what a report calls it."""
+
+    matrix: np.ndarray
+    description: str
+
+
+class ErrorTable:
+    """A snapshot of noise models, which act one after another. It notes which errors are used.
+
+    Attributes:
+        names: The gates and labels that have errors.
+        basis: The gates to compile to.
+        target: The device that one of the models stands for, or None.
+    """
+
+    def __init__(self, models: Sequence[NoiseModel] = ()) -> None:
+        targets = [model.target for model in models if hasattr(model, "target")]
+        if len(targets) > 1:
+            raise ValueError("noise holds more than one device's model; a circuit runs on one.")
+        self.target = targets[0] if targets else None
+        self._used: set[tuple[int, str]] = set()
+        self._entries = [_read(model) for model in models]
+        self._converted: dict[tuple[int, Key], Error] = {}
+        self.names = {name for entries in self._entries for name, _ in entries}
+        # Aer keeps relaxation during delays out of every public view of a model.
+        self.hides_delays = any(model._custom_noise_passes for model in models)
+        bases = [
+            set(model.basis_gates)
+            for model, entries in zip(models, self._entries, strict=True)
+            if any(name not in (READOUT, "measure") for name, _ in entries)
+        ]
+        self.basis = set.intersection(*bases) & set(standard_gates()) if bases else set()
+
+    def afresh(self) -> "ErrorTable":
+        """The same errors, with none of them noted as used."""
+        twin = copy.copy(self)
+        twin._used = set()
+        return twin
+
+    def find(self, name: str, qubits: tuple[int, ...]) -> Error | None:
+        """The error of a gate. An error for these very qubits replaces that for any."""
+        found = []
+        for index, entries in enumerate(self._entries):
+            key = (name, qubits) if (name, qubits) in entries else (name, None)
+            if key in entries:
+                if (index, key) not in self._converted:
+                    self._converted[index, key] = _convert(entries[key])
+                found.append(self._converted[index, key])
+                self._used.add((index, name))
+        if any(len(error.matrix) != 4 ** len(qubits) for error in found):
+            raise ValueError(f"The noise on {name!r} does not fit its {len(qubits)} qubit(s).")
+        if len(found) < 2:
+            return found[0] if found else None
+        matrix = np.linalg.multi_dot([error.matrix for error in reversed(found)])
+        return Error(matrix, ", then ".join(error.description for error in found))
+
+    def pairs(self, name: str) -> set[tuple[int, ...]] | None:
+        """The only pairs on which every model that names a gate gives it noise; None for all."""
+        limits = [
+            {qubits for gate, qubits in entries if gate == name and qubits}
+            for entries in self._entries
+            if (name, None) not in entries
+        ]
+        named = [pairs for pairs in limits if pairs]
+        return set.intersection(*named) if named else None
+
+    def unused_names(self) -> list[str]:
+        """The gates that the models name, but whose errors were never looked up."""
+        return sorted(self.names - {name for _, name in self._used})
+
+    def check_each_model_used(self, gates: Sequence[str]) -> None:
+        """Refuse a model that has errors, none of which was looked up."""
+        used = {index for index, _ in self._used}
+        for index, entries in enumerate(self._entries):
+            if entries and index not in used:
+                named = sorted({name + (f" on {list(on)}" if on else "") for name, on in entries})
+                raise ValueError(
+                    f"The noise model touches nothing. It has errors for {', '.join(named[:12])}"
+                    f"{', ...' * (len(named) > 12)}; the compiled circuit has "
+                    f"{', '.join(gates) or 'no gates'}."
+                )
+
+
+def _read(model: NoiseModel) -> dict[Key, dict[str, Any]]:
+    return {
+        (READOUT if entry["type"] == "roerror" else name, qubits and tuple(qubits)): entry
+        for entry in model.to_dict()["errors"]
+        for name in entry["operations"]
+        for qubits in entry.get("gate_qubits", [None])
+    }
+
+
+def _convert(entry: dict[str, Any]) -> Error:
+    if entry["type"] == "roerror":
+        return _readout(np.array(entry["probabilities"]))
+    if entry["type"] not in ("qerror", "plerror"):
+        raise ValueError(f"Errors of type {entry['type']!r} are not supported.")
+    branches = entry["instructions"]
+    width = 1 + max(qubit for branch in branches for step in branch for qubit in step["qubits"])
+    matrices = [_branch(branch, width) for branch in branches]
+    if entry["type"] == "plerror":  # each generator damps the Paulis that anticommute with it
+        damping = np.array(entry["rates"]) @ (1 - np.array([np.diag(m) for m in matrices]))
+        matrix = np.diag(np.exp(-damping))
+    else:
+        matrix = np.tensordot(entry["probabilities"], matrices, 1)
+    return Error(matrix, f"{_kind(matrix)}, infidelity {1 - fidelity(matrix):.3g}")
+
+
+def _readout(confusion: np.ndarray) -> Error:
+    if confusion.shape != (2, 2):
+        raise ValueError("Readout errors that correlate several qubits are not supported.")
+    matrix = np.diag([1.0, 0.0, 0.0, np.trace(confusion) - 1])
+    matrix[3, 0] = confusion[0, 0] - confusion[1, 1]
+    return Error(matrix, f"readout, P(1|0) {confusion[0, 1]:.3g}, P(0|1) {confusion[1, 0]:.3g}")
+
+
+def _branch(steps: list[dict[str, Any]], width: int) -> np.ndarray:
+    total = np.eye(4**width)
+    for step in steps:
+        name, arguments = step["name"], step.get("params", [])
+        if name in ("kraus", "unitary"):
+            matrix = transfer_matrix(arguments)
+        else:
+            matrix = _named_channel(name, tuple(arguments))
+        total = embed(matrix, step["qubits"], width) @ total
+    return total
+
+
+@cache
+def _named_channel(name: str, arguments: tuple[Any, ...]) -> np.ndarray:
+    if name == "reset":
+        return RESET
+    if name != "pauli" and name not in standard_gates():
+        raise ValueError(f"The instruction {name!r} inside an error is not supported.")
+    gate_type = PauliGate if name == "pauli" else standard_gates()[name].base_class
+    return transfer_matrix([gate_type(*arguments).to_matrix()])
+
+
+def fidelity(matrix: np.ndarray) -> float:
+    """The process fidelity of a channel with the identity."""
+    return float(np.trace(matrix)) / len(matrix)
+
+
+def _kind(matrix: np.ndarray) -> str:
+    diagonal = np.diag(matrix)
+    if np.allclose(matrix, np.diag(diagonal), rtol=0, atol=1e-12):
+        return "depolarizing" if np.ptp(diagonal[1:]) < 1e-12 else "Pauli"
+    if np.allclose(matrix @ matrix.T, np.eye(len(matrix)), rtol=0, atol=1e-12):
+        return "coherent"
+    return "relaxation" if np.abs(matrix[1:, 0]).max() > 1e-12 else "Kraus"

@@ -1,0 +1,353 @@
+"""Writes parts into the tables that kernels read. `kernels.layout` describes the format."""
+
+from collections.abc import Callable, Hashable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from qiskit_qcnn_noise.circuits.expressions import Node, operands, uses
+from qiskit_qcnn_noise.noise.pauli_basis import LETTERS
+from qiskit_qcnn_noise.simulator import tables
+from qiskit_qcnn_noise.simulator.blocks import BlockMatrices, Form
+from qiskit_qcnn_noise.simulator.costs import state_size
+from qiskit_qcnn_noise.simulator.fusion import merge_fixed, merge_phases
+from qiskit_qcnn_noise.simulator.kernels import layout as at
+from qiskit_qcnn_noise.simulator.operations import (
+    Block,
+    Depolarize,
+    Fixed,
+    Operation,
+    Part,
+    Phases,
+    Read,
+    Rotation,
+    reads_rows,
+    weights_of,
+)
+
+MAX_ERROR_GROWTH = 1e4  # going back over channels may lose four digits before a checkpoint
+_INNER_BITS = 5
+_GATHERED = 256  # vectors of a dense matrix's chunk, so that it stays in the first cache
+_ZERO_STATE = {False: np.array([1.0, 0, 0, 0]), True: np.array([1.0, 0, 0, 1])}
+
+
+class Wiring(NamedTuple):
+    """Where a part's state comes from and goes to.
+
+    Attributes:
+        load_column: The first column of the rows that holds the start of the loaded qubits.
+        real_rows: Those columns hold real amplitudes, with no imaginary parts between them.
+        state_column: Write the final state out from this column on, and no Pauli strings.
+        dots: For each read, the weight at which its observable's Pauli coefficients start.
+    """
+
+    load_column: int = 0
+    real_rows: bool = False
+    state_column: int | None = None
+    dots: tuple[int, ...] = ()
+
+
+class _Pool:
+    """A growing table in which equal keys share one entry."""
+
+    def __init__(self, dtype: type, reserved: int = 0) -> None:
+        self._chunks: list[np.ndarray] = [np.zeros(reserved, dtype)]
+        self._dtype, self.length = dtype, reserved
+        self._known: dict[Hashable, int] = {}
+
+    def add(self, items: Sequence[float] | np.ndarray, key: Hashable = None) -> int:
+        if key is not None and key in self._known:
+            return self._known[key]
+        start = self._known[key] = self.length
+        self._chunks.append(np.asarray(items, self._dtype))
+        self.length += len(items)
+        return start
+
+    def add_array(self, array: np.ndarray) -> int:
+        self._chunks.append(array[:0])  # a view keeps the array alive, and so its id unique
+        return self.add(array, ("array", id(array)))
+
+    def finish(self) -> np.ndarray:
+        return np.concatenate(self._chunks)
+
+
+def assemble(
+    parts: Sequence[Part], wirings: Sequence[Wiring], blocks: BlockMatrices
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return a program's ``code`` and ``constants``."""
+    words, constants = _Pool(np.int64, at.HEADER_WORDS), _Pool(np.float64)
+    header = np.zeros(at.HEADER_WORDS, np.int64)
+    records: list[int] = []
+    for part, wiring in zip(parts, wirings, strict=True):
+        writer = _PartWriter(part, wiring, blocks, words, constants)
+        records += [*writer.write(), header[at.ALL_FOOTPRINTS]]
+        header[at.ALL_FOOTPRINTS] += writer.footprint
+        for field, size in (
+            (at.MAX_REGISTERS, writer.tape.size),
+            (at.MAX_STATE, writer.state),
+            (at.MAX_FOOTPRINT, writer.footprint),
+            (at.MAX_GATHER, writer.gathered),
+        ):
+            header[field] = max(header[field], size)
+    header[at.FIRST_PART] = words.add(records)
+    header[at.END_OF_PARTS] = words.length
+    code = words.finish()
+    code[: at.HEADER_WORDS] = header
+    return code, constants.finish()
+
+
+class _Tape:
+    """Gives out registers, and writes the instructions that fill them."""
+
+    def __init__(self, words: _Pool, constants: _Pool) -> None:
+        self._words, self._constants = words, constants
+        self.code: list[int] = []
+        self.size = 0
+        self._known: dict[Hashable, int] = {}
+
+    def _write(self, key: Hashable, registers: int, kind: int, *arguments: int) -> int:
+        self.code += (kind, self.size, *arguments, 0, 0)[: at.TAPE_WORDS]
+        self._known[key] = self.size
+        self.size += registers
+        return self._known[key]
+
+    def _constant(self, value: float) -> int:
+        return self._constants.add([value], value)
+
+    def value(self, node: Node) -> int:
+        if node in self._known:
+            return self._known[node]
+        if node[0] == "constant":
+            return self._write(node, 1, at.CONSTANT, self._constant(node[1]))
+        arguments = [self.value(operand) for operand in operands(node)] * 2 or [node[1], 1]
+        return self._write(node, 1, getattr(at, node[0].upper()), *arguments[:2])
+
+    def hoist(self, node: Node) -> None:
+        """Compute now what of an expression is the same for all rows."""
+        if not uses(node, "input"):
+            self.value(node)
+        else:
+            for operand in operands(node):
+                self.hoist(operand)
+
+    def phases(self, terms: tuple[tuple[int, Node, float], ...], size: int) -> int:
+        """Cosines and sines of ``size`` phases, each a signed sum of the terms."""
+        if (terms, size) in self._known:
+            return self._known[terms, size]
+        words = [
+            word
+            for string, node, scale in terms
+            for word in (string, self.value(node), self._constant(scale))
+        ]
+        first = self._words.add(words, tuple(words))
+        return self._write((terms, size), 2 * size, at.PHASES, first, first + len(words), size)
+
+    def matrix_gradient(self, weight: int, length: int) -> int:
+        """Registers in which the gradient by ``length`` weights adds up."""
+        key = ("matrix", weight)
+        if key in self._known:
+            return self._known[key]
+        return self._write(key, length, at.MATRIX, weight, length)
+
+
+class _PartWriter:
+    """Each qubit starts alone, and joins the register when a gate entangles it."""
+
+    def __init__(
+        self, part: Part, wiring: Wiring, blocks: BlockMatrices, words: _Pool, constants: _Pool
+    ) -> None:
+        self._part, self._wiring, self._blocks = part, wiring, blocks
+        self._words, self._constants = words, constants
+        self._places = {qubit: place for place, qubit in enumerate(part.qubits)}
+        self._size = state_size(len(part.qubits), part.mixed)
+        self._joined = part.loaded
+        self._code: list[int] = []
+        self._growth = 1.0
+        self.tape = _Tape(words, constants)
+        self.state = self.footprint = self._size + 4 * len(part.qubits)
+        self.gathered = 1
+
+    def write(self) -> list[int]:
+        """Write the tape and the operations, and return the part's record up to KEPT_AT."""
+        lone, together = self._schedule()
+        shared_words, shared_registers = self._write_shared_tape(lone + together)
+        self._start()
+        trained, variable = [], [0] if self._part.loaded else []
+        for index, operation in enumerate(lone + together):
+            if index >= len(lone):
+                self._join(max([self._places[qubit] for qubit in operation.qubits]) + 1)
+            if weights_of(operation):
+                trained.append(len(self._code))
+            if reads_rows(operation):
+                variable.append(len(self._code))
+            self._operation(operation)
+        self._join(len(self._places))
+        first_read = len(self._code)
+        self._reads()
+        tape, first = self._words.add(self.tape.code), self._words.add(self._code)
+        first_trained = min([first_read, *trained])
+        marks = (0, first_read, len(self._code), first_trained, min([first_trained, *variable]))
+        return [
+            *(tape + mark for mark in (0, shared_words, len(self.tape.code))),
+            *(first + mark for mark in marks),
+            *(shared_registers, self.tape.size, self.state),
+        ]
+
+    def _schedule(self) -> tuple[list[Operation], list[Operation]]:
+        """The operations on qubits that are still alone, and the rest."""
+        part = self._part
+        entangled = set(part.qubits[: part.loaded])
+        lone: list[Operation] = []
+        together: list[Operation] = []
+        for operation in merge_fixed(part.operations):
+            if len(operation.qubits) > 1:
+                entangled.update(operation.qubits)
+            (together if operation.qubits[0] in entangled else lone).append(operation)
+        return lone, together if part.mixed else merge_phases(together, len(part.qubits))
+
+    def _write_shared_tape(self, operations: list[Operation]) -> tuple[int, int]:
+        for operation in operations:
+            if isinstance(operation, Block):
+                self._block_gradient(operation)
+            elif isinstance(operation, Rotation | Phases) and not reads_rows(operation):
+                self._phases(operation)
+            elif isinstance(operation, Rotation | Phases):
+                for rotation in getattr(operation, "rotations", [operation]):
+                    self.tape.hoist(rotation.angle.node)
+        for weight in self._wiring.dots:
+            self.tape.matrix_gradient(weight, self._size)
+        return len(self.tape.code), self.tape.size
+
+    def _emit(self, kind: int, where: int = 0, **fields: int) -> None:
+        get = fields.get
+        self._code += (kind, where, get("outer", 0), get("inner", 0), get("spread", 0))
+        self._code += (get("table", 0), get("count", 0), get("data", 0), get("adjoint", 0))
+
+    def _start(self) -> None:
+        part, wiring = self._part, self._wiring
+        size = state_size(part.loaded, part.mixed)
+        zero = self._constants.add_array(_ZERO_STATE[part.mixed])
+        if part.loaded:
+            step = 2 if wiring.real_rows else 1
+            self._emit(at.LOAD, inner=step, count=size // step, data=wiring.load_column)
+        else:
+            self._emit(at.FILL, count=size, data=zero)
+        for place in range(part.loaded, len(part.qubits)):
+            self._emit(at.FILL, self._size + 4 * place, count=4, data=zero)
+
+    def _join(self, qubits: int) -> None:
+        kind = at.JOIN_MIXED if self._part.mixed else at.JOIN_PURE
+        for place in range(self._joined, qubits):
+            self._emit(kind, self._size + 4 * place, count=state_size(place, self._part.mixed))
+        self._joined = max(self._joined, qubits)
+
+    def _operation(self, operation: Operation) -> None:
+        mixed, places = self._part.mixed, [self._places[qubit] for qubit in operation.qubits]
+        where, size = 0, state_size(self._joined, mixed)
+        if places[0] >= self._joined:
+            where, size, places = self._size + 4 * places[0], 4, [0]
+        bits = [2 * p + low for p in places for low in (0, 1)] if mixed else [p + 1 for p in places]
+        free = size - 1 - sum([1 << bit for bit in bits]) - (not mixed)
+
+        def emit(kind: int, table: np.ndarray, count: int, shift: int = 0, **fields: int) -> None:
+            inner_bits = _INNER_BITS
+            if kind in (at.DENSE, at.BLOCK):
+                padded = count + -count % 4
+                inner_bits = max((_GATHERED // padded).bit_length() - 1, 2)
+                self.gathered = max(self.gathered, (2 * padded + 4) << inner_bits)
+            fields["outer"], fields["inner"] = tables.split_mask(free, inner_bits)
+            fields["spread"] = self._words.add_array(tables.spread((0,) * (not mixed) + (*bits,)))
+            self._emit(
+                kind, where + shift, table=self._words.add_array(table), count=count, **fields
+            )
+
+        if isinstance(operation, Rotation):
+            table = tables.rotation_table(operation.axes, mixed)
+            emit(at.ROTATE, table, len(table) // 3, data=self._phases(operation))
+        elif isinstance(operation, Phases):
+            table = tables.phase_table(len(places))
+            emit(at.ROTATE, table, len(table) // 3, data=self._phases(operation))
+        elif isinstance(operation, Block):
+            controls = 0 if mixed else operation.controls
+            shifts, bits = tables.spread(tuple(bits[:controls])), bits[controls:]
+            self._block(operation, shifts, emit)
+        else:
+            pieces, growth = _pieces(operation, mixed)
+            self._checkpoint(growth, where, size)
+            for kind, count, table, constants in pieces:
+                emit(kind, table, count, data=self._constants.add_array(constants))
+
+    def _checkpoint(self, growth: float, where: int, size: int) -> None:
+        """Save the state before a channel that cannot be undone accurately enough."""
+        if where == 0:
+            growth = self._growth = self._growth * growth
+        if growth > (MAX_ERROR_GROWTH if where == 0 else 1 + 1e-9):
+            self._emit(at.SAVE, where, count=size, data=self.footprint)
+            self.footprint += size
+            self._growth = 1.0
+
+    def _phases(self, operation: Rotation | Phases) -> int:
+        if isinstance(operation, Rotation):
+            scale = operation.scale if self._part.mixed else operation.scale / 2
+            return self.tape.phases(((0, operation.angle.node, scale),), 1)
+        terms = tuple(
+            (sum([1 << operation.qubits.index(qubit) for qubit in qubits]), angle.node, -scale / 2)
+            for qubits, _, angle, scale in operation.rotations
+        )
+        return self.tape.phases(terms, 2 ** len(operation.qubits))
+
+    def _block_gradient(self, block: Block) -> tuple[int, int, int]:
+        form = Form.of(block, self._part.mixed)
+        weight = self._blocks.places[form, block.coefficients]
+        return form.real_size, weight, self.tape.matrix_gradient(weight, form.real_size**2)
+
+    def _block(self, block: Block, shifts: np.ndarray, emit: Callable[..., None]) -> None:
+        size, weight, gradient = self._block_gradient(block)
+        for shift in shifts if self._part.mixed else shifts[np.array(block.truth)]:
+            emit(at.BLOCK, np.arange(size), size, shift, data=weight, adjoint=gradient)
+
+    def _reads(self) -> None:
+        wiring, size = self._wiring, self._size
+        if wiring.state_column is not None:
+            self._emit(at.READ_ENTRIES, count=size, data=wiring.state_column)
+        elif wiring.dots:
+            for read, weight in zip(self._part.reads, wiring.dots, strict=True):
+                gradient = self.tape.matrix_gradient(weight, size)
+                self._emit(
+                    at.READ_DOT, table=weight, count=size, data=read.column, adjoint=gradient
+                )
+        else:
+            for read in self._part.reads:
+                self._read_pauli(read)
+
+    def _read_pauli(self, read: Read) -> None:
+        if self._part.mixed:
+            self._emit(at.READ_ENTRIES, pauli_index(read, self._places), count=1, data=read.column)
+            return
+        flip, signs, y_count = pauli_masks(read, self._places)
+        odd, sign = y_count % 2, 1 - (y_count & 2)  # an odd power of i swaps real and imaginary
+        flip, signs = 2 * flip + odd, 2 * signs + odd
+        self._emit(
+            at.READ_PAULI, outer=flip, inner=signs, count=self._size, data=read.column, adjoint=sign
+        )
+
+
+def _pieces(operation: Fixed | Depolarize, mixed: bool) -> tuple[list[tables.Piece], float]:
+    if isinstance(operation, Fixed):
+        matrix = operation.matrix.as_channel if mixed else operation.matrix
+        return tables.pieces(matrix), operation.matrix.error_growth
+    indices = np.arange(1, 4 ** len(operation.qubits))
+    piece = tables.scaling(indices, np.full(len(indices), operation.factor))
+    return [piece], 1 / max(abs(operation.factor), 1e-300)
+
+
+def pauli_index(read: Read, places: dict[int, int]) -> int:
+    """A Pauli string's index in the Pauli basis."""
+    return sum(LETTERS.index(letter) * 4 ** places[qubit] for qubit, letter in read.pauli)
+
+
+def pauli_masks(read: Read, places: dict[int, int]) -> tuple[int, int, int]:
+    """The bits that a Pauli string flips, those that give its sign, and its number of Ys."""
+    flip = sum(1 << places[qubit] for qubit, letter in read.pauli if letter != "Z")
+    signs = sum(1 << places[qubit] for qubit, letter in read.pauli if letter != "X")
+    return flip, signs, (flip & signs).bit_count()

@@ -1,0 +1,85 @@
+"""Estimates of work, in processor cycles for one tile of rows, and the limit on memory."""
+
+import os
+from functools import cache
+
+import psutil
+
+from qiskit_qcnn_noise.simulator.operations import (
+    Block,
+    Fixed,
+    Operation,
+    Part,
+    Rotation,
+)
+
+CYCLES_PER_OPERATION = 25
+CYCLES_PER_CALL = 40_000  # what it takes to enter a kernel from Python
+CYCLES_PER_JOB = 200_000  # and to wake a thread
+WORKING_SET = 2**22  # the floats that a chunk of a long input may take
+MEMORY_VARIABLE = "QCNN_NOISE_MEMORY_GB"
+
+
+class TooLargeError(MemoryError, ValueError):
+    """A simulation that cannot fit in memory, refused before anything is allocated."""
+
+
+def state_size(qubits: int, mixed: bool) -> int:
+    """The number of floats in a state."""
+    return 4**qubits if mixed else 2 * 2**qubits
+
+
+def _work(operation: Operation, mixed: bool) -> float:
+    if isinstance(operation, Rotation):
+        return 0.6 if mixed else 0.3 if operation.is_diagonal else 1.0
+    width = len(operation.qubits)
+    if isinstance(operation, Fixed) and (width <= 2 or not mixed):
+        return (operation.matrix.as_channel if mixed else operation.matrix).work
+    if isinstance(operation, Fixed | Block):
+        return 3 + state_size(width, mixed) / 2
+    return 1.0
+
+
+def part_cost(part: Part) -> float:
+    """The cycles that a part takes for the values of one tile."""
+    places = {qubit: place + 1 for place, qubit in enumerate(part.qubits)}
+    sizes = [float(state_size(min(width, 200), part.mixed)) for width in range(len(places) + 1)]
+    joined, total = part.loaded, 0.0
+    for operation in part.operations:
+        top = max([places[qubit] for qubit in operation.qubits])
+        if len(operation.qubits) > 1:
+            joined = max(joined, top)
+        total += _work(operation, part.mixed) * sizes[joined if top <= joined else 1]
+    reading = 0 if part.mixed else len(part.reads)
+    loading = 8 * sizes[part.loaded] if part.loaded else 0
+    overhead = CYCLES_PER_OPERATION * (len(part.operations) + len(places) + len(part.reads))
+    return total + sizes[-1] * (1.5 + reading) + loading + overhead
+
+
+@cache
+def _installed_memory() -> int:
+    return psutil.virtual_memory().total
+
+
+def memory_limit() -> float:
+    """The bytes that a simulation may take: half the machine's, unless the user says."""
+    setting = os.environ.get(MEMORY_VARIABLE)
+    return float(setting) * 2**30 if setting else _installed_memory() / 2
+
+
+def check_memory(floats: int, qubits: int, mixed: bool) -> None:
+    """Refuse a simulation that needs more memory than the limit."""
+    if 8 * floats > memory_limit():
+        size = f"{8 * floats / 2**30:,.1f}" if floats < 2**70 else f"2^{floats.bit_length() - 28}"
+        raise TooLargeError(
+            f"Simulating {qubits} qubits {'under noise ' * mixed}needs {size} GB of memory; the "
+            f"limit is {memory_limit() / 2**30:.1f} GB. Use fewer qubits, or fewer layers and local "
+            f"observables, which narrow the light cones{'; or no gate noise' * mixed}; or run on a "
+            f"device with backend=. {MEMORY_VARIABLE} sets the limit."
+        )
+
+
+def chunks(count: int, floats_each: int, least: int = 1) -> list[slice]:
+    """Cut ``count`` items into runs that fit the working set."""
+    step = max(WORKING_SET // max(floats_each, 1), least)
+    return [slice(start, min(start + step, count)) for start in range(0, count, step)]

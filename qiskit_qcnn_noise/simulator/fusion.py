@@ -1,0 +1,83 @@
+"""Merges operations, so that fewer passes go over the state."""
+
+from collections.abc import Iterable, Sequence
+
+from qiskit_qcnn_noise.simulator.matrices import compose
+from qiskit_qcnn_noise.simulator.operations import Z_AXIS, Fixed, Operation, Phases, Rotation
+from qiskit_qcnn_noise.simulator.translation import standard_matrix
+
+MAX_PHASE_QUBITS = 6
+_MAX_MERGED_QUBITS = 2
+_CYCLES_PER_PHASE = 7  # against 1 for rotating a pair of entries
+_OPEN_GROUPS = 4
+
+
+def fold_parities(operations: Iterable[Operation]) -> list[Operation]:
+    """Write CX, RZ on its target, CX as the one diagonal rotation that it is."""
+    result: list[Operation | None] = []
+    timeline: dict[int, list[int]] = {}
+    for operation in operations:
+        if isinstance(operation, Fixed) and operation.matrix is standard_matrix("cx"):
+            control, target = (timeline.get(qubit, []) for qubit in operation.qubits)
+            if control and len(target) > 1 and control[-1] == target[-2]:
+                middle = result[target[-1]]
+                is_z = isinstance(middle, Rotation) and middle.axes == (Z_AXIS,)
+                if isinstance(middle, Rotation) and is_z and result[control[-1]] == operation:
+                    result[target.pop()] = None
+                    result[control[-1]] = middle._replace(
+                        qubits=operation.qubits, axes=middle.axes * 2
+                    )
+                    continue
+        for qubit in operation.qubits:
+            timeline.setdefault(qubit, []).append(len(result))
+        result.append(operation)
+    return [operation for operation in result if operation is not None]
+
+
+def merge_fixed(operations: Iterable[Operation]) -> list[Operation]:
+    """Multiply fixed matrices that follow each other on the same qubits."""
+    result: list[Operation] = []
+    latest: dict[int, int] = {}
+    for operation in operations:
+        qubits = operation.qubits
+        if isinstance(operation, Fixed) and len(qubits) <= _MAX_MERGED_QUBITS:
+            index = latest.get(qubits[0], -1)
+            earlier = result[index] if index >= 0 and latest.get(qubits[-1]) == index else None
+            if isinstance(earlier, Fixed) and len(earlier.qubits) == len(qubits):
+                places = tuple([earlier.qubits.index(qubit) for qubit in qubits])
+                result[index] = Fixed(
+                    earlier.qubits, compose(earlier.matrix, operation.matrix, places)
+                )
+                continue
+        for qubit in qubits:
+            latest[qubit] = len(result)
+        result.append(operation)
+    return result
+
+
+def merge_phases(operations: Iterable[Operation], width: int) -> list[Operation]:
+    """Gather the diagonal rotations of a pure state into tables of phases."""
+    slots: list[list[Operation]] = []
+    groups: list[tuple[int, bool, set[int]]] = []
+    barrier: dict[int, int] = {}  # the last slot that is not diagonal on a qubit
+    for operation in operations:
+        if not (isinstance(operation, Rotation) and operation.is_diagonal):
+            barrier.update(dict.fromkeys(operation.qubits, len(slots)))
+            slots.append([operation])
+            continue
+        earliest = max([barrier.get(qubit, -1) for qubit in operation.qubits])
+        for slot, by_row, qubits in groups[-_OPEN_GROUPS:]:
+            fits = len(qubits.union(operation.qubits)) <= MAX_PHASE_QUBITS
+            if slot > earliest and by_row == operation.angle.by_row and fits:
+                qubits.update(operation.qubits)
+                slots[slot].append(operation)
+                break
+        else:
+            groups.append((len(slots), operation.angle.by_row, set(operation.qubits)))
+            slots.append([operation])
+    for slot, by_row, qubits in groups:
+        members: Sequence[Rotation] = slots[slot]  # type: ignore[assignment]
+        table = _CYCLES_PER_PHASE * 2 ** len(qubits) if by_row else 0
+        if (len(members) - 1) * (2**width + _CYCLES_PER_PHASE) > table:
+            slots[slot] = [Phases(tuple(sorted(qubits)), tuple(members))]
+    return [operation for slot in slots for operation in slot]

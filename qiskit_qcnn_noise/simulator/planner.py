@@ -1,0 +1,64 @@
+"""Chooses, for each batch, the cheapest route to the values of some parts."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+from qiskit_qcnn_noise.simulator.assembly import Wiring
+from qiskit_qcnn_noise.simulator.costs import CYCLES_PER_CALL
+from qiskit_qcnn_noise.simulator.operations import Block, Fixed, Part, reads_rows
+from qiskit_qcnn_noise.simulator.quadratic_forms import FormRoute, touched_qubits
+from qiskit_qcnn_noise.simulator.routes import DensityRoute, ObservableRoute, Route, StateRoute
+
+_MAX_OBSERVABLE_FLOATS = 2**24
+_MAX_CHANNEL_QUBITS = 4
+
+
+class Planner:
+    """The routes that suit these parts. It refuses parts that fit in memory on none."""
+
+    def __init__(self, parts: Sequence[Part], wiring: Wiring, num_weights: int) -> None:
+        self._parts, self._wiring, self._num_weights = parts, wiring, num_weights
+        first = parts[0]
+        self.direct: StateRoute | DensityRoute
+        """The route that always applies, and the only one that keeps rows' gradients apart."""
+        if first.loaded and first.mixed:
+            self.direct = DensityRoute(first, wiring.real_rows, num_weights)
+        else:
+            self.direct = StateRoute(parts, wiring, num_weights)
+        self.direct.check_memory()
+        self._choices: dict[tuple[int, int], Route] = {}
+
+    @cached_property
+    def _shared(self) -> Route | None:
+        """The route that evolves the observables, where there is one."""
+        parts, first = self._parts, self._parts[0]
+        if first.loaded:
+            if first.loaded < len(first.qubits) or any(map(reads_rows, first.operations)):
+                return None
+            fits = len(first.reads) * 4 ** len(touched_qubits(first)) <= _MAX_OBSERVABLE_FLOATS / 4
+            if fits and not self._wiring.load_column:
+                return FormRoute(first, self._wiring.real_rows, self._num_weights)
+            return None
+        floats = max(len(part.reads) for part in parts) * sum(4 ** len(p.qubits) for p in parts)
+        if floats > _MAX_OBSERVABLE_FLOATS or any(
+            isinstance(op, Fixed | Block) and len(op.qubits) > _MAX_CHANNEL_QUBITS
+            for part in parts
+            for op in part.operations
+        ):
+            return None
+        return ObservableRoute(parts, self._num_weights)
+
+    def choose(self, rows: int, sets: int = 1) -> Route:
+        """The cheapest route for so many rows and weight sets."""
+        route = self._choices.get((rows, sets))
+        if route is None:
+            route, cost = self.direct, self.direct.cost(rows, sets)
+            if cost > 2 * CYCLES_PER_CALL and self._shared and self._shared.cost(rows, sets) < cost:
+                route = self._shared
+            if len(self._choices) < 64:
+                self._choices[rows, sets] = route
+        return route
+
+    def cost(self, rows: int, sets: int) -> float:
+        """The cycles on that route."""
+        return self.choose(rows, sets).cost(rows, sets)

@@ -1,0 +1,169 @@
+"""Parts compiled to tables, and run by the kernels on as many threads as pay off."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from qiskit_qcnn_noise.simulator import costs
+from qiskit_qcnn_noise.simulator.assembly import Wiring, assemble
+from qiskit_qcnn_noise.simulator.blocks import BlockMatrices
+from qiskit_qcnn_noise.simulator.kernels import layout as at
+from qiskit_qcnn_noise.simulator.kernels import machine
+from qiskit_qcnn_noise.simulator.kernels.simd import ALIGNMENT, LANES
+from qiskit_qcnn_noise.simulator.operations import Block, Part
+from qiskit_qcnn_noise.utils.threads import run_workers
+
+MAX_JOBS = 32
+MAX_KEPT_FLOATS = 2**21
+_LARGE_STATE = 2**18  # a tile of these falls out of the cache, so rows go one by one
+_MEDIUM_STATE = 2**13  # the same pays off for these, if most lanes would be idle
+
+_NO_STATES, _NO_ROWS = np.empty(0), np.empty((0, 0))
+_WIDE, _NARROW = (0,) * LANES, (0,)
+
+Gradients = tuple[np.ndarray, np.ndarray | None]
+"""By the weights, and by the rows if that was asked for."""
+
+PullBack = Callable[[np.ndarray, bool], Gradients]
+"""From the gradient by the outputs, and whether the rows' is wanted."""
+
+
+class _Schedule(NamedTuple):
+    lanes: tuple[int, ...]
+    chunks: int
+    workers: int
+    scratch: int
+    kept: int
+
+
+class Program:
+    """Maps rows and weights to ``num_outputs`` numbers a row. Arrays are C-ordered floats."""
+
+    def __init__(
+        self, parts: Sequence[Part], wirings: Sequence[Wiring], num_weights: int, num_outputs: int
+    ) -> None:
+        self._parts, self._wirings, self.num_outputs = parts, wirings, num_outputs
+        self._largest = max(parts, key=lambda p: costs.state_size(len(p.qubits), p.mixed))
+        self._state_size = costs.state_size(len(self._largest.qubits), self._largest.mixed)
+        blocks = [(op, p.mixed) for p in parts for op in p.operations if isinstance(op, Block)]
+        self._blocks, self._has_blocks = BlockMatrices(blocks, num_weights), bool(blocks)
+        self._schedules: dict[tuple[int, int, bool], _Schedule] = {}
+
+    @cached_property
+    def _tile_cost(self) -> float:
+        total = sum(map(costs.part_cost, self._parts))
+        for part, wiring in zip(self._parts, self._wirings, strict=True):
+            passes = 8 if wiring.state_column is not None else len(wiring.dots) / 2
+            total += passes * float(costs.state_size(min(len(part.qubits), 200), part.mixed))
+        return total
+
+    @cached_property
+    def _tables(self) -> tuple[np.ndarray, np.ndarray]:
+        self.check_memory(self._state_size)
+        return assemble(self._parts, self._wirings, self._blocks)
+
+    @property
+    def floats_per_weight_set(self) -> int:
+        """The weights, and the matrices made of them."""
+        return self._blocks.length
+
+    def check_memory(self, floats: int = 0) -> None:
+        """Refuse a program that cannot hold ``floats``, or even its state and that's gradient."""
+        needed = floats or 2 * self._state_size
+        costs.check_memory(needed, len(self._largest.qubits), self._largest.mixed)
+
+    def _is_narrow(self, rows: int) -> bool:
+        return self._state_size >= (_MEDIUM_STATE if 4 * rows <= LANES else _LARGE_STATE)
+
+    def cost(self, rows: int) -> float:
+        """The cycles that the values of ``rows`` rows take under one weight set."""
+        return self._tile_cost * (0.7 * rows if self._is_narrow(rows) else -(-rows // LANES))
+
+    def _schedule(self, rows: int, sets: int, backward: bool) -> _Schedule:
+        if known := self._schedules.get((rows, sets, backward)):
+            return known
+        header = self._tables[0][: at.HEADER_WORDS].tolist()
+        vectors = header[at.MAX_REGISTERS] + header[at.MAX_GATHER] + header[at.MAX_STATE]
+        if backward:
+            vectors += header[at.MAX_FOOTPRINT] + header[at.MAX_REGISTERS]
+        self.check_memory(vectors)
+        room = int(costs.memory_limit() // (8 * vectors))
+        lanes = _NARROW if self._is_narrow(rows) or room < LANES else _WIDE
+        tiles = -(-rows // len(lanes))
+        jobs = max(
+            int(min(self.cost(rows) * sets * (3 if backward else 1) / costs.CYCLES_PER_JOB, 1e6)), 1
+        )
+        chunks = max(min(-(-min(jobs, MAX_JOBS) // sets), tiles), 1)
+        if backward:  # each job has a gradient of its own
+            chunks = min(chunks, max(costs.WORKING_SET // 16 // max(self._blocks.length, 1), 2))
+        if chunks < tiles and chunks > 2:
+            chunks -= chunks % 2
+        kept = tiles * len(lanes) * header[at.ALL_FOOTPRINTS]
+        schedule = _Schedule(
+            lanes,
+            chunks,
+            min(jobs, chunks * sets, room // len(lanes)),
+            vectors * len(lanes) + ALIGNMENT,
+            kept + ALIGNMENT if kept <= MAX_KEPT_FLOATS else 0,
+        )
+        if len(self._schedules) < 64:
+            self._schedules[rows, sets, backward] = schedule
+        return schedule
+
+    def _execute(self, schedule: _Schedule, mode: int, *arrays: np.ndarray) -> None:
+        lanes, chunks, workers, scratch, _ = schedule
+        code, constants = self._tables
+
+        def work(worker: int, workers: int) -> None:
+            machine.execute(
+                lanes, code, constants, mode, *arrays, chunks, np.empty(scratch), worker, workers
+            )
+
+        if workers == 1:
+            work(0, 1)
+        else:
+            run_workers(work, workers)
+
+    def values(self, rows: np.ndarray, weight_sets: np.ndarray) -> np.ndarray:
+        """The outputs, shaped (weight sets, rows, outputs)."""
+        outputs = np.empty((len(weight_sets), len(rows), self.num_outputs))
+        for chunk in costs.chunks(len(weight_sets), self._blocks.length):
+            extended = self._blocks.extend_sets(weight_sets[chunk])
+            schedule = self._schedule(len(rows), len(extended), False)
+            arrays = (rows, extended, outputs[chunk], _NO_STATES, _NO_ROWS, _NO_ROWS)
+            self._execute(schedule, machine.VALUES, *arrays)
+        return outputs
+
+    def differentiate(
+        self, rows: np.ndarray, weights: np.ndarray, by_row: bool = False
+    ) -> tuple[np.ndarray, PullBack]:
+        """The outputs, and the way back. With ``by_row`` each row keeps its weights' gradient."""
+        backward = self._schedule(len(rows), 1, True)
+        forward = self._schedule(len(rows), 1, False)
+        if self._has_blocks:
+            weights, through_blocks = self._blocks.extend(weights)
+        weight_sets = weights[None]
+        outputs = np.empty((1, len(rows), self.num_outputs))
+        kept = np.empty(backward.kept if forward.lanes == backward.lanes else 0)
+        mode = machine.VALUES_KEPT if kept.size else machine.VALUES
+        self._execute(forward, mode, rows, weight_sets, outputs, kept, _NO_ROWS, _NO_ROWS)
+
+        def pull_back(by_outputs: np.ndarray, wants_rows: bool) -> Gradients:
+            nonlocal kept
+            states, kept = kept, _NO_STATES  # the way back uses them up
+            by_weights = np.zeros((len(rows) if by_row else backward.chunks, len(weights)))
+            by_rows = np.zeros(rows.shape) if wants_rows else _NO_ROWS
+            self._execute(
+                backward,
+                machine.ROW_GRADIENTS if by_row else machine.SUMMED_GRADIENT,
+                *(rows, weight_sets, by_outputs[None], states, by_weights, by_rows),
+            )
+            if backward.chunks > 1 and not by_row:
+                by_weights = by_weights.sum(axis=0, keepdims=True)
+            if self._has_blocks:
+                by_weights = through_blocks(by_weights)
+            return by_weights if by_row else by_weights[0], by_rows if wants_rows else None
+
+        return outputs[0], pull_back

@@ -1,0 +1,160 @@
+"""Finite shots. Pauli strings that are read from the same shots get their true correlations."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import combinations
+
+import numpy as np
+from qiskit.quantum_info import Operator
+from scipy.linalg import hadamard
+
+from qiskit_qcnn_noise.circuits.task import PauliTerm, Request, basis_change, measurement_groups
+from qiskit_qcnn_noise.simulator import costs
+from qiskit_qcnn_noise.simulator.assembly import Wiring
+from qiskit_qcnn_noise.simulator.matrices import unitary
+from qiskit_qcnn_noise.simulator.operations import Fixed, Part, Read
+from qiskit_qcnn_noise.simulator.program import Program
+from qiskit_qcnn_noise.simulator.simulator import CompiledTask, Simulator
+
+MAX_SAMPLED_QUBITS = {False: 16, True: 10}
+"""The widest register, pure and mixed, whose outcomes are drawn exactly."""
+
+_MAX_PURE_GENERATORS = 4  # beyond this, the amplitudes are the quicker way to probabilities
+
+
+def _times(first: PauliTerm, second: PauliTerm) -> PauliTerm:
+    """The product of two strings that agree wherever they overlap."""
+    return tuple(sorted(set(first) ^ set(second)))
+
+
+def _sampled_means(
+    probabilities: np.ndarray, signs: np.ndarray, shots: int, rng: np.random.Generator
+) -> np.ndarray:
+    probabilities = np.maximum(probabilities, 0)
+    probabilities /= probabilities.sum(axis=-1, keepdims=True)
+    return rng.multinomial(shots, probabilities) @ signs / shots
+
+
+class _Outcomes:
+    """Draws the joint outcomes of a few strings that generate the whole group."""
+
+    def __init__(self, compiled: CompiledTask, products: list[PauliTerm], members: list[PauliTerm]):
+        self._simulator = Simulator(compiled, products[1:])
+        self._transform = hadamard(len(products), float)
+        self._signs = self._transform[:, [products.index(member) for member in members]]
+        self.floats = len(products)
+
+    def sample(self, request: Request, shots: int, rng: np.random.Generator) -> np.ndarray:
+        (values,) = self._simulator.run([request])
+        return _sampled_means(1 + values @ self._transform[1:], self._signs, shots, rng)
+
+
+class _Amplitudes:
+    """Draws whole bit strings from a pure state."""
+
+    def __init__(self, compiled: CompiledTask, part: Part, letters: dict[int, str]) -> None:
+        turns = [Fixed((q,), unitary(Operator(basis_change(s)).data)) for q, s in letters.items()]
+        turned = part._replace(operations=(*part.operations, *turns))
+        self._compiled, self.floats = compiled, 2 * 2 ** len(part.qubits)
+        weights = len(compiled.task.weights)
+        self._programs = {
+            real: Program([turned], [Wiring(real_rows=real, state_column=0)], weights, self.floats)
+            for real in (False, True)
+        }
+        masks = [sum(1 << part.qubits.index(qubit) for qubit, _ in r.pauli) for r in part.reads]
+        self._signs = (-1.0) ** np.bitwise_count(np.arange(self.floats // 2)[:, None] & masks)
+
+    def sample(self, request: Request, shots: int, rng: np.random.Generator) -> np.ndarray:
+        rows, real_states = self._compiled.wire(request.rows)
+        squares = self._programs[real_states].values(rows, np.array(request.weights)) ** 2
+        return _sampled_means(squares[..., ::2] + squares[..., 1::2], self._signs, shots, rng)
+
+
+class _Normal:
+    """A normal law with the exact covariance, which is zero for cones that do not meet."""
+
+    def __init__(self, compiled: CompiledTask, members: list[PauliTerm]) -> None:
+        cones_at: dict[int, list[int]] = defaultdict(list)
+        for index, pauli in enumerate(members):
+            for qubit in compiled.cones.part([Read(0, pauli)]).qubits:
+                cones_at[qubit].append(index)
+        pairs = sorted({pair for found in cones_at.values() for pair in combinations(found, 2)})
+        self._count = len(members)
+        self._columns = {pair: self._count + index for index, pair in enumerate(pairs)}
+        products = [_times(members[first], members[second]) for first, second in pairs]
+        self._simulator = Simulator(compiled, members + products)
+        self.floats = 2 * (self._count + len(pairs))
+
+    def sample(self, request: Request, shots: int, rng: np.random.Generator) -> np.ndarray:
+        values = np.moveaxis(self._simulator.run([request])[0], -1, 0).copy()
+        means = values[: self._count]
+        # A sparse Cholesky factorisation of all rows at once; below[j][i] is entry (i, j).
+        below = [{index: 1 - mean**2} for index, mean in enumerate(means)]
+        for (first, second), column in self._columns.items():
+            below[first][second] = values[column] - means[first] * means[second]
+        noise = np.zeros_like(means)
+        for index, entries in enumerate(below):
+            pivot = entries[index]
+            scale = np.where(pivot > 1e-12, 1 / np.sqrt(np.maximum(pivot, 1e-12)), 0)
+            factor = {row: entry * scale for row, entry in entries.items()}
+            draw = rng.standard_normal(pivot.shape)
+            for row, entry in factor.items():
+                noise[row] += entry * draw
+                for later in (other for other in factor if other >= row > index):
+                    below[row][later] = below[row].get(later, 0.0) - entry * factor[later]
+        counts = np.clip(np.rint(shots * (1 + means + noise / np.sqrt(shots)) / 2), 0, shots)
+        return np.moveaxis(2 * counts / shots - 1, 0, -1)
+
+
+def _all_products(members: list[PauliTerm], most_generators: int) -> list[PauliTerm] | None:
+    """Every product of the members; bit ``i`` of an index says whether generator ``i`` is in."""
+    products: list[PauliTerm] = [()]
+    for member in members:
+        if member not in products:
+            if len(products) == 2**most_generators:
+                return None
+            products += [_times(product, member) for product in products]
+    return products
+
+
+class ShotSampler:
+    """The runner that estimates each Pauli string from ``shots`` shots, drawn from ``rng``."""
+
+    def __init__(self, compiled: CompiledTask, shots: int, rng: np.random.Generator) -> None:
+        self._shots, self._rng, self._count = shots, rng, len(compiled.paulis)
+        self.report = compiled.report
+        self._groups = [
+            (columns, self._sampler(compiled, letters, [compiled.paulis[i] for i in columns]))
+            for letters, columns in measurement_groups(compiled.paulis)
+        ]
+
+    def _sampler(
+        self, compiled: CompiledTask, letters: dict[int, str], members: list[PauliTerm]
+    ) -> _Outcomes | _Amplitudes | _Normal:
+        part = compiled.cones.part([Read(*read) for read in enumerate(members)])
+        widest = MAX_SAMPLED_QUBITS[part.mixed]
+        if len(members) > 1 and len(part.qubits) > widest:
+            self.report.note(
+                f"The {len(part.qubits)} qubits are too many to sample, so shot noise is drawn "
+                "from a normal law with the exact covariance."
+            )
+            return _Normal(compiled, members)
+        if products := _all_products(members, widest if part.mixed else _MAX_PURE_GENERATORS):
+            return _Outcomes(compiled, products, members)
+        return _Amplitudes(compiled, part, letters)
+
+    def run(self, requests: Sequence[Request]) -> list[np.ndarray]:
+        """The estimates for each request, shaped (weight sets, rows, Pauli strings)."""
+        answers = []
+        for rows, weight_sets in requests:
+            values = np.empty((len(weight_sets), len(rows), self._count))
+            for columns, sampler in self._groups:
+                for sets in costs.chunks(len(weight_sets), sampler.floats):
+                    floats_per_row = sampler.floats * (sets.stop - sets.start)
+                    for chunk in costs.chunks(len(rows), floats_per_row):
+                        request = Request(rows[chunk], weight_sets[sets])
+                        values[sets, chunk, columns] = sampler.sample(
+                            request, self._shots, self._rng
+                        )
+            answers.append(values)
+        return answers

@@ -1,0 +1,81 @@
+"""Many weight sets that each differ a little from the first: evolve what they share only once."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from qiskit_qcnn_noise.simulator import costs
+from qiskit_qcnn_noise.simulator.assembly import Wiring
+from qiskit_qcnn_noise.simulator.cones import LightCones
+from qiskit_qcnn_noise.simulator.operations import Part, reads_rows, weights_of
+from qiskit_qcnn_noise.simulator.planner import Planner
+from qiskit_qcnn_noise.simulator.program import Program
+
+_MAX_CUTS = 6
+
+
+class _Cut:
+    """A pure part in two: the state after its first operations, and the rest from that state."""
+
+    def __init__(
+        self, part: Part, wiring: Wiring, position: int, inputs: int, weights: int
+    ) -> None:
+        self.position, self._size = position, costs.state_size(len(part.qubits), False)
+        head, tail = part.operations[:position], part.operations[position:]
+        self._head = Program(
+            [part._replace(operations=head)], [wiring._replace(state_column=0)], weights, self._size
+        )
+        self._inputs = inputs if any(map(reads_rows, tail)) else 0
+        rest = LightCones(tail, part.qubits).part(part.reads)
+        self._tail = Planner([rest], Wiring(load_column=self._inputs), weights)
+
+    def cost(self, rows: int, sets: int) -> float:
+        return costs.CYCLES_PER_CALL + self._head.cost(rows) + self._tail.cost(rows, sets)
+
+    def values(self, rows: np.ndarray, base: np.ndarray, weight_sets: np.ndarray) -> np.ndarray:
+        found = []
+        for chunk in costs.chunks(len(rows), self._size):
+            states = self._head.values(rows[chunk], base[None])[0]
+            if self._inputs:
+                states = np.hstack([rows[chunk], states])
+            found.append(
+                self._tail.choose(len(states), len(weight_sets)).values(states, weight_sets)
+            )
+        return np.concatenate(found, axis=1)
+
+
+class SharedStart:
+    """Sends each weight set through the latest cut before its first change, where that pays."""
+
+    def __init__(self, part: Part, wiring: Wiring, num_inputs: int, num_weights: int) -> None:
+        self._first_use = np.full(num_weights, len(part.operations))
+        for position, operation in reversed(list(enumerate(part.operations))):
+            self._first_use[list(weights_of(operation))] = position
+        positions, counts = np.unique(self._first_use[self._first_use > 0], return_counts=True)
+        if len(positions) > _MAX_CUTS:  # cut where about equal shares of the weights begin
+            shares = np.linspace(0, counts.sum(), _MAX_CUTS, endpoint=False)
+            positions = np.unique(positions[np.searchsorted(counts.cumsum(), shares, side="right")])
+        self._cuts: Sequence[_Cut] = [
+            _Cut(part, wiring, position, num_inputs, num_weights)
+            for position in reversed(positions.tolist())
+        ]
+
+    def values(self, whole: Planner, rows: np.ndarray, weight_sets: np.ndarray) -> np.ndarray:
+        """The outputs, shaped (weight sets, rows, outputs)."""
+        changed = weight_sets != weight_sets[0]
+        first_change = np.where(changed, self._first_use, self._first_use.max()).min(axis=1)
+        left, count = np.arange(len(weight_sets)), len(rows)
+        groups = []
+        for cut in self._cuts:
+            late = first_change[left] >= cut.position
+            if late.any() and cut.cost(count, late.sum()) < 0.9 * whole.cost(count, late.sum()):
+                groups.append(
+                    (left[late], cut.values(rows, weight_sets[0], weight_sets[left[late]]))
+                )
+                left = left[~late]
+        if len(left):
+            groups.append((left, whole.choose(count, len(left)).values(rows, weight_sets[left])))
+        outputs = np.empty((len(weight_sets), *groups[0][1].shape[1:]))
+        for members, values in groups:
+            outputs[members] = values
+        return outputs

@@ -1,0 +1,138 @@
+"""Independent answers, from Qiskit's quantum_info and from Aer, and random cases to ask about."""
+
+import numpy as np
+from qiskit import QuantumCircuit, transpile
+from qiskit.circuit import Gate, ParameterVector
+from qiskit.circuit.library import UnitaryGate, get_standard_gate_name_mapping
+from qiskit.quantum_info import (
+    DensityMatrix,
+    SparsePauliOp,
+    Statevector,
+    random_quantum_channel,
+    random_unitary,
+)
+from qiskit_aer import AerSimulator
+from qiskit_aer import noise as aer
+
+from qiskit_qcnn_noise import SpecialUnitaryGate
+from qiskit_qcnn_noise.circuits.task import Task
+
+GATES = {
+    name: gate
+    for name, gate in get_standard_gate_name_mapping().items()
+    if isinstance(gate, Gate) and gate.num_qubits
+}
+AER_GATES = ["h", "x", "s", "sx", "t", "rx", "ry", "rz", "p", "u", "cx", "cz", "rzz", "cp", "swap"]
+
+
+def observable(pauli, width):
+    qubits, letters = zip(*pauli, strict=True)
+    return SparsePauliOp.from_sparse_list([("".join(letters), qubits, 1)], width)
+
+
+def random_angle(rng, inputs, weights):
+    pool = [*inputs, *weights]
+    a, b = (pool[index] for index in rng.integers(len(pool), size=2))
+    forms = [a, a, a, 0.7, -2 * a + 0.3, a * b, (np.pi - a) * (1 - b), a.sin() / (2 + b * b)]
+    return forms[rng.integers(len(forms))]
+
+
+def random_task(rng, width, depth, names=GATES, states=False, blocks=False, encode_first=False):
+    inputs, weights = ParameterVector("x", 0 if states else 3), ParameterVector("w", 20)
+    circuit = QuantumCircuit(width)
+    names = [name for name in names if GATES[name].num_qubits <= width]
+    for position in range(depth):
+        own_inputs = [] if encode_first and position > depth // 3 else inputs
+        if blocks and rng.random() < 0.2:
+            targets, controlled = [(1, False), (1, True), (2, False)][
+                rng.integers(min(3, 2 * width - 1))
+            ]
+            start = rng.integers(5)
+            gate = SpecialUnitaryGate(weights[start : start + 4**targets - 1], controlled)
+        else:
+            model = GATES[rng.choice(names)]
+            gate = model.base_class(*[random_angle(rng, own_inputs, weights) for _ in model.params])
+        circuit.append(gate, rng.permutation(width)[: gate.num_qubits].tolist())
+    paulis = {
+        tuple((int(q), str(rng.choice(list("XYZ")))) for q in sorted(rng.permutation(width)[:size]))
+        for size in rng.integers(1, 4, size=rng.integers(1, 5))
+    }
+    return Task(circuit, tuple(inputs), tuple(weights), tuple(sorted(paulis)), states)
+
+
+def random_states(rng, count, width, real=False):
+    states = rng.normal(size=(count, 2**width))
+    if not real:
+        states = states + 1j * rng.normal(size=states.shape)
+    return states / np.linalg.norm(states, axis=1, keepdims=True)
+
+
+def random_error(rng, width):
+    strength, seed = rng.uniform(0.01, 0.3), int(rng.integers(2**31))
+    label = "".join(rng.choice(list("XYZ"), width))
+    kind = rng.integers(7)
+    if kind == 0:
+        return aer.depolarizing_error(strength, width)
+    if kind == 1:
+        return aer.pauli_error([(label, strength), ("I" * width, 1 - strength)])
+    if kind == 2:
+        return aer.PauliLindbladError([label, "Z" + "I" * (width - 1)], [strength, 0.05])
+    if kind == 3:
+        return aer.coherent_unitary_error(random_unitary(2**width, seed).data)
+    if kind == 4:
+        return aer.QuantumError(random_quantum_channel(2**width, rank=2, seed=seed))
+    one = (
+        aer.reset_error(strength, 0.1)
+        if kind == 5
+        else aer.thermal_relaxation_error(1, 1.5, strength)
+    )
+    return one if width == 1 else one.tensor(aer.amplitude_damping_error(strength))
+
+
+def random_model(rng, names=AER_GATES):
+    model = aer.NoiseModel()
+    for name in names:
+        model.add_all_qubit_quantum_error(random_error(rng, GATES[name].num_qubits), name)
+    model.add_quantum_error(random_error(rng, 1), "rx", [0], warnings=False)
+    model.add_quantum_error(random_error(rng, 2), "cx", [1, 0], warnings=False)
+    return model
+
+
+def bound(task, row, weights):
+    values = dict(zip(task.weights, weights, strict=True))
+    if not task.takes_states:
+        values |= dict(zip(task.inputs, row, strict=True))
+    return task.circuit.assign_parameters(values, strict=False)
+
+
+def aer_density(circuit, model=None, state=None, compile_first=False):
+    if compile_first:
+        circuit = transpile(circuit, basis_gates=model.basis_gates, optimization_level=0)
+    whole = circuit.copy_empty_like()
+    if state is not None:
+        whole.set_density_matrix(DensityMatrix(state))
+    for item in circuit.data:
+        is_block = isinstance(item.operation, SpecialUnitaryGate)
+        gate = UnitaryGate(item.operation.to_matrix(), item.name) if is_block else item.operation
+        whole.append(gate, item.qubits)
+    whole.save_density_matrix()
+    simulator = AerSimulator(method="density_matrix", noise_model=model, max_parallel_threads=1)
+    return simulator.run(whole, shots=1).result().data()["density_matrix"]
+
+
+def reference_values(task, rows, weights, model=None):
+    width, found = task.circuit.num_qubits, []
+    for row in rows:
+        circuit = bound(task, row, weights)
+        start = Statevector(row) if task.takes_states else Statevector.from_int(0, 2**width)
+        state = start.evolve(circuit) if model is None else aer_density(circuit, model, start)
+        found.append([state.expectation_value(observable(p, width)).real for p in task.paulis])
+    return np.array(found)
+
+
+def numerical_gradient(function, point, step=1e-5):
+    """Central differences, with the point's axes last."""
+    point = np.asarray(point)
+    shifts = step * np.eye(point.size).reshape(-1, *point.shape)
+    slopes = np.array([(function(point + s) - function(point - s)) / (2 * step) for s in shifts])
+    return np.moveaxis(slopes, 0, -1).reshape(slopes.shape[1:] + point.shape)
