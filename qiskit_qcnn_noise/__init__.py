@@ -32,5 +32,5 @@ __getattr__, __dir__, __all__ = lazy_exports(
         "primitives.noisy_estimator": ["NoisyEstimator"],
         "studies.sweeps": ["sweep"],
     },
-    subpackages=["datasets", "noise", "studies"],
+    subpackages=["datasets", "gradients", "noise", "studies"],
 )

@@ -1,0 +1,1 @@
+"""Where circuits run, and circuits chained one after another."""

@@ -1,0 +1,260 @@
+"""The gradient rules. Each gives the gradient of a loss, or Jacobians, wherever a chain runs."""
+
+import warnings
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
+
+import numpy as np
+
+from qiskit_qcnn_noise.execution.chain import Chain
+from qiskit_qcnn_noise.execution.stage import Stage
+from qiskit_qcnn_noise.gradients.parameter_shift import shiftable
+from qiskit_qcnn_noise.noise.formulas import suggest_epsilon
+from qiskit_qcnn_noise.simulator.program import PullBack
+from qiskit_qcnn_noise.utils.checks import check_choice, check_count, check_positive
+
+BLOCK_FREQUENCY = 4.0
+"""A Gell-Mann coefficient turns an output twice as fast as an angle, and blocks are shared."""
+
+Jacobians = tuple[np.ndarray, np.ndarray | None, np.ndarray]
+"""A chain's outputs, and each row's slopes by its inputs (if wanted) and by the weights."""
+
+
+class SmallStepWarning(UserWarning):
+    """The step of finite differences is so small that noise drowns the gradient."""
+
+
+class Score(Protocol):
+    """A loss as a function of a chain's outputs."""
+
+    def slope(self, outputs: np.ndarray) -> np.ndarray:
+        """The gradient by the outputs at the unshifted weights. A rule calls this exactly once."""
+
+    def values(self, outputs: np.ndarray) -> np.ndarray:
+        """The loss for each of a stack of outputs."""
+
+
+class GradientRule(ABC):
+    """What ``gradient=`` takes, besides a rule's name."""
+
+    def fitted_to(self, chain: Chain) -> "GradientRule":
+        """The rule with its defaults chosen. Raises if it cannot work on this chain."""
+        return self
+
+    def evaluations(self, chain: Chain) -> int:
+        """About how many outputs of each row the rule holds at once."""
+        return 1
+
+    @abstractmethod
+    def gradient(
+        self, chain: Chain, rows: np.ndarray, weights: np.ndarray, score: Score, wanted: slice
+    ) -> np.ndarray:
+        """The gradient of a score by the ``wanted`` weights."""
+
+    @abstractmethod
+    def jacobians(
+        self, chain: Chain, rows: np.ndarray, weights: np.ndarray, mix: np.ndarray, wants_rows: bool
+    ) -> Jacobians:
+        """The Jacobians of ``outputs @ mix``."""
+
+
+class _ChainRule(GradientRule):
+    """Differentiates stage by stage."""
+
+    @staticmethod
+    @abstractmethod
+    def _linearize(
+        stage: Stage, rows: np.ndarray, weights: np.ndarray, by_row: bool, wants_rows: bool
+    ) -> tuple[np.ndarray, PullBack]: ...
+
+    def gradient(
+        self, chain: Chain, rows: np.ndarray, weights: np.ndarray, score: Score, wanted: slice
+    ) -> np.ndarray:
+        outputs, back = chain.linearize(self._linearize, rows, weights, False, False)
+        return back(score.slope(outputs), False)[0][wanted]
+
+    def jacobians(
+        self, chain: Chain, rows: np.ndarray, weights: np.ndarray, mix: np.ndarray, wants_rows: bool
+    ) -> Jacobians:
+        outputs, back = chain.linearize(self._linearize, rows, weights, True, wants_rows)
+        each = [back(np.tile(column, (len(rows), 1)), wants_rows) for column in mix.T]
+        by_weights, by_rows = zip(*each, strict=True)
+        return outputs, np.stack(by_rows, 1) if wants_rows else None, np.stack(by_weights, 1)
+
+
+@dataclass(frozen=True)
+class Adjoint(_ChainRule):
+    """The exact gradient, from one pass back through the simulator.
+
+    Under Gaussian noise or shots the outputs are noisy, and their slopes those of the mean.
+    """
+
+    _linearize = staticmethod(Stage.differentiate)
+
+    def fitted_to(self, chain: Chain) -> GradientRule:
+        if not chain.place.is_simulated:
+            raise ValueError(
+                "The adjoint gradient needs our simulator. On a backend or an estimator, use "
+                "'finite_difference', 'parameter_shift' or 'spsa'."
+            )
+        return self
+
+
+@dataclass(frozen=True)
+class ParameterShift(_ChainRule):
+    """The exact gradient from shifted circuits: two for each rotation, four for a controlled one."""
+
+    @staticmethod
+    def _linearize(
+        stage: Stage, rows: np.ndarray, weights: np.ndarray, by_row: bool, wants_rows: bool
+    ) -> tuple[np.ndarray, PullBack]:
+        return shiftable(stage, wants_rows).linearize(rows, weights, by_row)
+
+    def fitted_to(self, chain: Chain) -> GradientRule:
+        self.evaluations(chain)
+        return self
+
+    def evaluations(self, chain: Chain) -> int:
+        return sum(1 + shiftable(stage, i > 0).num_shifts for i, stage in enumerate(chain.stages))
+
+
+@dataclass(frozen=True)
+class FiniteDifference(GradientRule):
+    """Central differences of the loss, each side really evaluated, with noise of its own.
+
+    Args:
+        epsilon: The step to each side. By default it suits the noise: see `suggest_epsilon`.
+    """
+
+    epsilon: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.epsilon is not None:
+            check_positive("epsilon", self.epsilon)
+
+    def fitted_to(self, chain: Chain) -> GradientRule:
+        frequency = BLOCK_FREQUENCY if any(stage.block_names for stage in chain.stages) else 1.0
+        return self.suited(chain.place.scatter, frequency * self._speed(chain))
+
+    def suited(self, scatter: float, frequency: float) -> "FiniteDifference":
+        """The rule with a step for values that scatter so much, unless it has its own."""
+        best = suggest_epsilon(scatter / 2, frequency=frequency)
+        if self.epsilon is None:
+            return replace(self, epsilon=best)
+        if self.epsilon < scatter:
+            warnings.warn(
+                f"epsilon={self.epsilon:g} is below the scatter of a measured value, {scatter:.2g}, "
+                f"so noise will drown the gradient. About {best:.2g} suits it, and is the default.",
+                SmallStepWarning,
+                stacklevel=2,
+            )
+        return self
+
+    def shifts(self, directions: np.ndarray) -> np.ndarray:
+        """A step up along each direction, then a step down along each."""
+        return np.multiply(self.epsilon, np.vstack([directions, -directions]))
+
+    def slopes(self, at_shifts: np.ndarray) -> np.ndarray:
+        """The slope along each direction, from the values at `shifts`."""
+        up, down = np.split(at_shifts, 2)
+        return np.divide((up - down) / 2, self.epsilon)
+
+    def _speed(self, chain: Chain) -> float:
+        """How much faster than one angle a step turns the output. Later stages magnify it."""
+        return 1.0 if len(chain.stages) == 1 else 2.0
+
+    def _directions(self, count: int, chain: Chain) -> np.ndarray:
+        return np.eye(count)
+
+    def _gather(self, slopes: np.ndarray, directions: np.ndarray) -> np.ndarray:
+        """Slopes along the directions, as slopes along the axes."""
+        return slopes
+
+    def evaluations(self, chain: Chain) -> int:
+        return 1 + 2 * chain.num_weights
+
+    def gradient(
+        self, chain: Chain, rows: np.ndarray, weights: np.ndarray, score: Score, wanted: slice
+    ) -> np.ndarray:
+        directions = self._directions(len(weights[wanted]), chain)
+        shifts = np.zeros((2 * len(directions), len(weights)))
+        shifts[:, wanted] = self.shifts(directions)
+        outputs = chain.shifted(rows, weights, shifts)
+        score.slope(outputs[0])
+        return self._gather(self.slopes(score.values(outputs[1:])), directions)
+
+    def jacobians(
+        self, chain: Chain, rows: np.ndarray, weights: np.ndarray, mix: np.ndarray, wants_rows: bool
+    ) -> Jacobians:
+        def jacobian(at_shifts: np.ndarray, directions: np.ndarray) -> np.ndarray:
+            return np.moveaxis(self._gather(self.slopes(at_shifts @ mix), directions), 0, -1)
+
+        directions = self._directions(len(weights), chain)
+        outputs = chain.shifted(rows, weights, self.shifts(directions))
+        by_weights, by_rows = jacobian(outputs[1:], directions), None
+        if wants_rows:
+            directions = self._directions(rows.shape[1], chain)
+            moved = (rows + self.shifts(directions)[:, None, :]).reshape(-1, rows.shape[1])
+            at_shifts = chain.outputs(moved, weights).reshape(-1, *outputs.shape[1:])
+            by_rows = jacobian(at_shifts, directions)
+        return outputs[0], by_rows, by_weights
+
+
+@dataclass(frozen=True)
+class SPSA(FiniteDifference):
+    """Central differences along random directions of plus and minus ones.
+
+    Args:
+        epsilon: The step of each weight. By default it suits the noise.
+        directions: How many directions to average. Each costs two evaluations.
+    """
+
+    directions: int = 1
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_count("directions", self.directions)
+
+    def _speed(self, chain: Chain) -> float:
+        return super()._speed(chain) * max(chain.num_weights, 1) ** 0.25
+
+    def _directions(self, count: int, chain: Chain) -> np.ndarray:
+        return chain.place.rng.choice([-1.0, 1.0], (self.directions, count))
+
+    def _gather(self, slopes: np.ndarray, directions: np.ndarray) -> np.ndarray:
+        return np.tensordot(directions.T, slopes, 1) / self.directions
+
+    def evaluations(self, chain: Chain) -> int:
+        return 1 + 2 * self.directions
+
+
+_RULES: dict[str, type[GradientRule]] = {
+    "adjoint": Adjoint,
+    "finite_difference": FiniteDifference,
+    "parameter_shift": ParameterShift,
+    "spsa": SPSA,
+}
+
+
+def choose_rule(gradient: Any, epsilon: float | None, chain: Chain) -> GradientRule:
+    """The rule for ``gradient=`` and ``epsilon=``, fitted to a chain.
+
+    Left out, it is the adjoint where outputs are exact, and else one that a device could measure.
+    """
+    place = chain.place
+    if gradient is None:
+        if epsilon is None and not place.is_random:
+            gradient = "adjoint"
+        elif epsilon is None and place.estimator and not any(s.block_names for s in chain.stages):
+            gradient = "parameter_shift"  # right however precise that estimator turns out to be
+        else:
+            gradient = "finite_difference"
+    rule = getattr(gradient, "rule", gradient)
+    if not isinstance(rule, GradientRule):
+        rule = _RULES[check_choice("gradient", gradient, _RULES)]()
+    if epsilon is not None:
+        if not isinstance(rule, FiniteDifference):
+            raise ValueError(f"epsilon is the step of finite differences and SPSA, not of {rule}.")
+        rule = replace(rule, epsilon=epsilon)
+    return rule.fitted_to(chain)

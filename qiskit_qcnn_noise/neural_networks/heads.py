@@ -1,0 +1,60 @@
+"""The classical layer after the circuits."""
+
+import numpy as np
+
+
+class Head:
+    """Passes the circuit's outputs on as they are."""
+
+    def __init__(self, num_features: int) -> None:
+        self.num_features = self.num_outputs = num_features
+        self.num_weights = self.matrix_size = 0
+
+    def matrix(self, weights: np.ndarray) -> np.ndarray:
+        """The slope of the outputs by the features, shaped (features, outputs)."""
+        return np.eye(self.num_features)
+
+    def apply(self, features: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        return features
+
+    def pull_back(
+        self, features: np.ndarray, weights: np.ndarray, by_outputs: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The gradients by the features and by the weights."""
+        return by_outputs, weights
+
+    def jacobian(self, features: np.ndarray) -> np.ndarray:
+        """Each row's slopes by the weights."""
+        return np.empty((len(features), self.num_outputs, 0))
+
+
+class DenseHead(Head):
+    """A matrix of (features, outputs), row-major, and then perhaps a bias for each output."""
+
+    def __init__(self, num_features: int, num_outputs: int, bias: bool) -> None:
+        self.num_features, self.num_outputs, self._bias = num_features, num_outputs, bias
+        self.matrix_size = num_features * num_outputs
+        self.num_weights = self.matrix_size + bias * num_outputs
+
+    def matrix(self, weights: np.ndarray) -> np.ndarray:
+        return weights[: self.matrix_size].reshape(self.num_features, self.num_outputs)
+
+    def apply(self, features: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        outputs = features @ self.matrix(weights)
+        if self._bias:
+            outputs += weights[self.matrix_size :]
+        return outputs
+
+    def pull_back(
+        self, features: np.ndarray, weights: np.ndarray, by_outputs: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        by_weights = features.T.dot(by_outputs).ravel()
+        if self._bias:
+            by_weights = np.concatenate([by_weights, by_outputs.sum(axis=0)])
+        return by_outputs.dot(self.matrix(weights).T), by_weights
+
+    def jacobian(self, features: np.ndarray) -> np.ndarray:
+        if self._bias:
+            features = np.column_stack([features, np.ones(len(features))])
+        slopes = np.einsum("rf,oc->rofc", features, np.eye(self.num_outputs))
+        return slopes.reshape(len(features), self.num_outputs, -1)

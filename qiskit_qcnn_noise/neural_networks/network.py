@@ -1,0 +1,350 @@
+"""What all networks share: circuits in a chain, a head, a place to run and a gradient rule."""
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
+from functools import cached_property
+from itertools import accumulate, pairwise
+from typing import Any
+
+import numpy as np
+from qiskit.circuit import QuantumCircuit
+from qiskit_machine_learning.neural_networks import NeuralNetwork
+
+from qiskit_qcnn_noise.circuits.device import unshared
+from qiskit_qcnn_noise.circuits.observables import PauliSums
+from qiskit_qcnn_noise.circuits.task import Task, prepared
+from qiskit_qcnn_noise.execution.chain import Chain
+from qiskit_qcnn_noise.execution.place import Place
+from qiskit_qcnn_noise.execution.stage import Stage
+from qiskit_qcnn_noise.gradients.rules import Adjoint, GradientRule, choose_rule
+from qiskit_qcnn_noise.neural_networks.adversary import AttackedObjective, perturbed
+from qiskit_qcnn_noise.neural_networks.heads import DenseHead, Head
+from qiskit_qcnn_noise.neural_networks.losses import choose_loss
+from qiskit_qcnn_noise.neural_networks.objective import Data, Objective
+from qiskit_qcnn_noise.noise.injectors import AdversarialNoise
+from qiskit_qcnn_noise.noise.report import NoiseReport
+from qiskit_qcnn_noise.simulator import costs
+from qiskit_qcnn_noise.utils.checks import check_count, check_numbers
+from qiskit_qcnn_noise.utils.threads import single_blas_thread
+
+Block = tuple[Task, PauliSums]
+
+_NOTHING = nullcontext()
+_NUMBERS_FOR_BLAS_THREADS = 4096  # below this, BLAS stays on one thread by itself
+
+
+class QuantumNetwork(NeuralNetwork):
+    """The base of our networks. Every one of them takes the keywords below.
+
+    Args:
+        blocks: The circuits. Each one's outputs, times pi, are the next one's inputs.
+        num_outputs: Those of a dense head, or None for no head.
+        bias: Give the head a bias for each output, as its last weights.
+        noise: `GaussianNoise`, `DepolarizingNoise`, `AdversarialNoise`, an Aer ``NoiseModel``, or
+            a list of them.
+        backend: A fake or real backend, a ``Session`` or a ``Batch``.
+        estimator: Any V2 estimator.
+        shots: The shots of each value. Without them the simulator is exact.
+        gradient: ``"adjoint"``, ``"finite_difference"``, ``"parameter_shift"``, ``"spsa"`` or a
+            rule from `qiskit_qcnn_noise.gradients`. By default the adjoint where outputs are exact,
+            and else a rule that a device could measure.
+        epsilon: The step of finite differences and SPSA. By default it suits the noise.
+        seed: Fixes the whole sequence of random draws.
+        input_gradients: Let `backward` return the slopes by the inputs too.
+        mitigation: A depolarizing probability to divide out of each measured Pauli.
+        device_options: `DeviceOptions` for ``backend``.
+        block_noise: ``"channel"`` follows each SU(N) block with one channel. ``"gates"``
+            synthesises it and gives each gate its noise, for values only.
+    """
+
+    def __init__(
+        self,
+        blocks: Sequence[Block],
+        num_outputs: int | None = None,
+        bias: bool = False,
+        *,
+        gradient: Any = None,
+        epsilon: float | None = None,
+        input_gradients: bool = False,
+        **where: Any,
+    ) -> None:
+        self.place = Place(**where)
+        self._blocks = blocks
+        self.chain = _chain(blocks, self.place)
+        features = self.chain.num_outputs
+        self.head = Head(features)
+        if num_outputs is not None:
+            self.head = DenseHead(features, check_count("num_outputs", num_outputs), bool(bias))
+        self.gradient: GradientRule = choose_rule(gradient, epsilon, self.chain)
+        first = blocks[0][0]
+        super().__init__(
+            num_inputs=2**first.circuit.num_qubits if first.takes_states else len(first.inputs),
+            num_weights=self.chain.num_weights + self.head.num_weights,
+            sparse=False,
+            output_shape=self.head.num_outputs,
+            input_gradients=input_gradients,
+        )
+        self._objectives: dict[Any, Objective] = {}
+        self._perturbation: np.ndarray | None = None
+
+    @property
+    def circuits(self) -> list[QuantumCircuit]:
+        """A copy of each block's circuit."""
+        return [unshared(task.circuit) for task, _ in self._blocks]
+
+    @property
+    def circuit(self) -> QuantumCircuit:
+        """A copy of the first block's circuit."""
+        return unshared(self._blocks[0][0].circuit)
+
+    @property
+    def num_qubits(self) -> int:
+        """The first block's width."""
+        return self._blocks[0][0].circuit.num_qubits
+
+    def noise_report(self) -> NoiseReport:
+        """Which gates get which noise and which get none, over all blocks."""
+        report, *others = [stage.report() for stage in self.chain.stages]
+        for other in others:
+            report.counts += other.counts
+            report.unused = [name for name in report.unused if name in other.unused]
+            for text in other.notes:
+                report.note(text)
+        return report
+
+    def _validate_input(self, input_data: Any) -> tuple[np.ndarray, tuple[int, ...] | None]:
+        if input_data is None and not self._num_inputs:
+            return np.empty((1, 0)), None
+        rows = np.asarray(input_data)
+        if rows.dtype.kind not in "fiub" and not self._takes(rows.dtype):
+            raise ValueError(f"The input must hold real numbers, got {rows.dtype}.")
+        shape = rows.shape
+        if (shape[-1] if shape else 1) != self._num_inputs:
+            raise ValueError(
+                f"Each row of the input must have {self._num_inputs} values, got shape {shape}."
+            )
+        if rows.dtype != float:
+            rows = rows.astype(complex if rows.dtype.kind == "c" else float)
+        if len(shape) != 2:
+            rows = rows.reshape(int(np.prod(shape[:-1])), self._num_inputs)
+        if not len(rows):
+            raise ValueError("The input has no rows.")
+        check_numbers("The input", rows)
+        return rows, shape
+
+    def _takes(self, dtype: np.dtype) -> bool:
+        """Whether rows may be of this type, besides real numbers."""
+        return False
+
+    def _validate_weights(self, weights: Any) -> np.ndarray:
+        weights = np.array(() if weights is None else weights)
+        if weights.size != self._num_weights or weights.dtype.kind not in "fiu":
+            raise ValueError(
+                f"The network has {self._num_weights} real weights, got {weights.size} of type "
+                f"{weights.dtype}."
+            )
+        weights = weights.astype(float, copy=False).ravel()
+        check_numbers("The weights", weights)
+        return weights
+
+    def _encode(self, rows: np.ndarray) -> np.ndarray:
+        """Checked input as the first circuit takes it."""
+        return rows
+
+    def _pull_back_rows(self, rows: np.ndarray, by_encoded: np.ndarray) -> np.ndarray:
+        """The way back through `_encode`."""
+        return by_encoded
+
+    def call(self, name: str, rows: np.ndarray, *data: Any) -> AbstractContextManager[Any]:
+        """Wrap one call of the user's. On a device, its arguments identify its journal."""
+        if self.place.device is None:
+            small = rows.size + self._num_weights < _NUMBERS_FOR_BLAS_THREADS
+            return _NOTHING if small and not self.place.is_random else single_blas_thread
+        return self.place.call(type(self).__name__, name, rows, *data)
+
+    def _chunks(self, rows: np.ndarray, floats_per_row: int = 0) -> list[slice]:
+        floats = max(floats_per_row, 4 * (self._num_inputs + self.chain.num_outputs))
+        return costs.chunks(len(rows), floats) if self.place.is_simulated else [slice(None)]
+
+    def _forward(self, input_data: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        return self._outputs(input_data, weights, self.head)
+
+    def features(self, input_data: Any, weights: Any) -> np.ndarray:
+        """The last circuit's outputs, which the head reads."""
+        rows, weights = self._validate_input(input_data)[0], self._validate_weights(weights)
+        return self._outputs(rows, weights, Head(self.chain.num_outputs))
+
+    def _outputs(self, rows: np.ndarray, weights: np.ndarray, head: Head) -> np.ndarray:
+        split = self.chain.num_weights
+        outputs = np.empty((len(rows), head.num_outputs))
+        with self.call("forward", rows, weights):
+            for chunk in self._chunks(rows):
+                features = self.chain.outputs(self._encode(rows[chunk]), weights[:split])
+                outputs[chunk] = head.apply(features, weights[split:])
+        return _defined(outputs)
+
+    def _backward(
+        self, input_data: np.ndarray, weights: np.ndarray
+    ) -> tuple[np.ndarray | None, np.ndarray]:
+        self._check_trainable(for_labels=False)
+        wants_rows, split = self._input_gradients, self.chain.num_weights
+        takes_states = self._blocks[0][0].takes_states
+        if (
+            wants_rows
+            and takes_states
+            and not (isinstance(self.gradient, Adjoint) and input_data.dtype != object)
+        ):
+            raise ValueError(
+                "Only the adjoint gradient gives slopes by states, given as amplitudes."
+            )
+        floats = self.gradient.evaluations(self.chain) * self.chain.num_outputs
+        floats += sum(stage.floats_per_row() for stage in self.chain.stages)
+        shape = (len(input_data), self.head.num_outputs)
+        by_weights = np.empty((*shape, self._num_weights))
+        by_rows = np.empty((*shape, self._num_inputs), input_data.dtype) if wants_rows else None
+        mix = self.head.matrix(weights[split:])
+        with self.call("backward", input_data, weights):
+            for chunk in self._chunks(input_data, floats):
+                rows = input_data[chunk]
+                features, by_encoded, by_weights[chunk, :, :split] = self.gradient.jacobians(
+                    self.chain, self._encode(rows), weights[:split], mix, wants_rows
+                )
+                by_weights[chunk, :, split:] = self.head.jacobian(features)
+                if by_rows is not None and by_encoded is not None:
+                    by_rows[chunk] = self._pull_back_rows(rows, by_encoded)
+        return by_rows, _defined(by_weights)
+
+    def _check_trainable(self, for_labels: bool) -> None:
+        if self.place.block_noise == "gates":
+            raise ValueError(
+                "block_noise='gates' gives values only: a synthesis jumps as its weights change."
+            )
+        if self.place.noise.adversary and not for_labels:
+            raise ValueError(
+                "AdversarialNoise needs labels, which backward does not get. Train with "
+                "loss_and_gradient, or with one of our estimators."
+            )
+
+    def objective(self, loss: Any) -> Objective:
+        """The mean of a loss as a function of the weights, without the adversary."""
+        key = loss if isinstance(loss, str) else None
+        found = self._objectives.get(key) if key else None
+        if found is None:
+            one_pauli = self.head.num_outputs == 1 and not self.head.num_weights
+            found = Objective(self.chain, self.head, self.gradient, choose_loss(loss, one_pauli))
+            self._objectives[key] = found
+        return found
+
+    @cached_property
+    def _perturbed_chain(self) -> Chain:
+        return perturbed(self.chain)
+
+    def attacked(self, objective: Objective, noise: AdversarialNoise) -> AttackedObjective:
+        """An objective under an adversary, who starts from no change."""
+        return AttackedObjective(objective, self._perturbed_chain, noise)
+
+    def data(self, objective: Objective, X: Any, y: Any, sample_weight: Any = None) -> Data:
+        """Check and encode data once, for many evaluations of an objective."""
+        rows = self._encode(self._validate_input(X)[0])
+        count = len(rows)
+        targets = objective.loss.targets(y, (count, self.head.num_outputs))
+        if sample_weight is None:
+            shares = np.empty(count)
+            shares.fill(1 / count)
+            return Data(rows, targets, shares)
+        shares = np.asarray(sample_weight, float)
+        if shares.shape != (count,) or not (shares.min() >= 0 and 0 < shares.sum() < np.inf):
+            raise ValueError(
+                f"sample_weight must hold {count} finite numbers, none negative and not all zero."
+            )
+        return Data(rows, targets, shares / shares.sum())
+
+    def loss_and_gradient(
+        self, X: Any, y: Any, weights: Any, loss: Any = "squared_error", sample_weight: Any = None
+    ) -> tuple[float, np.ndarray]:
+        """The mean loss and its gradient by the weights, without building a Jacobian.
+
+        Under `AdversarialNoise` each call first takes the adversary's steps, going on from the last.
+
+        Args:
+            X: The rows of input.
+            y: A target for each output, or for cross-entropy a class index for each row.
+            weights: The network's weights.
+            loss: ``"squared_error"``, ``"cross_entropy"`` or a loss object.
+            sample_weight: Each row's weight in the mean.
+        """
+        self._check_trainable(for_labels=True)
+        objective, weights = self.objective(loss), self._validate_weights(weights)
+        data, adversary = self.data(objective, X, y, sample_weight), self.place.noise.adversary
+        with self.call("loss_and_gradient", data.rows, data.targets, weights):
+            if adversary is None or not adversary.budget:
+                value, gradient = objective.evaluate(data, weights)
+            else:
+                attacked = self.attacked(objective, adversary)
+                if self._perturbation is not None:
+                    attacked.perturbation = self._perturbation
+                attacked.ascend(data, weights)
+                self._perturbation = attacked.perturbation
+                value, gradient = attacked.evaluate(data, weights)
+        return value, _defined(gradient)
+
+    def estimate_depolarizing(self, X: Any, weights: Any) -> float:
+        """The depolarizing probability that best explains what is measured here.
+
+        The calibration circuits are the network's own on these rows: each block runs here and on
+        the exact simulator, and ``1 - p`` is the slope of the one's values against the other's.
+        """
+        rows, weights = self._validate_input(X)[0], self._validate_weights(weights)
+        agreement = signal = 0.0
+        with self.call("estimate_depolarizing", rows, weights):
+            for index, (stage, columns) in enumerate(
+                zip(self.chain.stages, self.chain.columns, strict=True)
+            ):
+                exact = Stage(stage.task, stage.sums, Place())
+                inputs = np.pi * rows if index else self._encode(rows)
+                rows, measured = (
+                    Chain([each], [columns]).outputs(each.ready(inputs), weights)
+                    for each in (exact, stage)
+                )
+                constant = stage.sums.combine(np.zeros(len(stage.sums.paulis)))
+                agreement += np.vdot(rows - constant, measured - constant) / self.place.gain
+                signal += np.vdot(rows - constant, rows - constant)
+        if not agreement > 1e-9 * max(signal, 1):
+            raise ValueError("The measured values hold no signal on these rows, so p is unknown.")
+        return max(1 - float(agreement / signal), 0.0)
+
+    def bound_circuits(self, row: Any, weights: Any) -> list[QuantumCircuit]:
+        """Each block's circuit for one row, with every value filled in and no noise."""
+        rows, weights = self._validate_input(row)[0], self._validate_weights(weights)
+        if len(rows) != 1:
+            raise ValueError(f"bound_circuits takes one row, got {len(rows)}.")
+        rows = rows if rows.dtype == object else self._encode(rows)
+        circuits = []
+        for index, ((task, sums), columns) in enumerate(
+            zip(self._blocks, self.chain.columns, strict=True)
+        ):
+            values = dict(zip(task.weights, weights[columns], strict=True))
+            values |= {} if task.takes_states else dict(zip(task.inputs, rows[0], strict=True))
+            circuit = unshared(task.circuit).assign_parameters(values, strict=False)
+            circuits.append(prepared(rows[0], circuit) if task.takes_states else circuit)
+            if index + 1 < len(self._blocks):
+                rows = np.pi * Chain([Stage(task, sums, Place())], [columns]).outputs(rows, weights)
+        return circuits
+
+
+def _chain(blocks: Sequence[Block], place: Place) -> Chain:
+    stages: dict[Task, Stage] = {}
+    for task, sums in blocks:
+        if task not in stages:
+            stages[task] = Stage(task, sums, place)
+    ends = accumulate((len(task.weights) for task, _ in blocks), initial=0)
+    return Chain([stages[task] for task, _ in blocks], [slice(*pair) for pair in pairwise(ends)])
+
+
+def _defined(results: np.ndarray) -> np.ndarray:
+    if not np.vdot(results, results) < np.inf:
+        raise ValueError(
+            "The result is not finite. An angle's expression is undefined for these values, such "
+            "as the logarithm of a negative number or a division by zero."
+        )
+    return results

@@ -1,0 +1,110 @@
+"""A network's mean loss on checked data, as a function of its weights."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import minimize
+
+from qiskit_qcnn_noise.execution.chain import Chain
+from qiskit_qcnn_noise.gradients.rules import GradientRule
+from qiskit_qcnn_noise.neural_networks.heads import Head
+from qiskit_qcnn_noise.neural_networks.losses import Loss
+from qiskit_qcnn_noise.simulator import costs
+
+EVERYTHING = slice(None)
+
+
+class Data(NamedTuple):
+    """Rows as a chain takes them, targets as a loss does, and each row's share of the mean."""
+
+    rows: np.ndarray
+    targets: np.ndarray
+    shares: np.ndarray
+
+    def chunk(self, rows: slice | np.ndarray) -> "Data":
+        """Some rows, with the shares that they have in the whole."""
+        return Data(self.rows[rows], self.targets[rows], self.shares[rows])
+
+    def subset(self, rows: np.ndarray) -> "Data":
+        """Some rows, as a whole of their own."""
+        part = self.chunk(rows)
+        return part._replace(shares=part.shares / part.shares.sum())
+
+
+class _Score:
+    """The loss of some rows by a chain's outputs. It keeps what it learns on the way."""
+
+    def __init__(self, head: Head, head_weights: np.ndarray, loss: Loss, data: Data) -> None:
+        self._head, self._weights, self._loss, self._data = head, head_weights, loss, data
+
+    def slope(self, outputs: np.ndarray) -> np.ndarray:
+        _, targets, shares = self._data
+        losses, by_outputs = self._loss.rows(self._head.apply(outputs, self._weights), targets)
+        self.value = float(losses.dot(shares))
+        by_outputs = by_outputs * shares[:, None]
+        self.by_features, self.by_head = self._head.pull_back(outputs, self._weights, by_outputs)
+        return self.by_features
+
+    def values(self, outputs: np.ndarray) -> np.ndarray:
+        _, targets, shares = self._data
+        return self._loss.stack(self._head.apply(outputs, self._weights), targets) @ shares
+
+
+class Objective:
+    """The weights are the chain's, then the head's.
+
+    Attributes:
+        scatter: About how much noise on the outputs moved the loss of the last `evaluate`.
+    """
+
+    def __init__(self, chain: Chain, head: Head, rule: GradientRule, loss: Loss) -> None:
+        self.chain, self.head, self.rule, self.loss = chain, head, rule, loss
+        self._floats_per_row = rule.evaluations(chain) * chain.num_outputs
+        self._value_scatter = chain.place.scatter * chain.place.gain
+        self.scatter = 0.0
+
+    def outputs(self, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """The head's outputs."""
+        split = self.chain.num_weights
+        return self.head.apply(self.chain.outputs(rows, weights[:split]), weights[split:])
+
+    def mean(self, outputs: np.ndarray, data: Data) -> float:
+        """The mean loss of these outputs."""
+        return float(self.loss.rows(outputs, data.targets)[0] @ data.shares)
+
+    def value(self, data: Data, weights: np.ndarray) -> float:
+        """The mean loss."""
+        return self.mean(self.outputs(data.rows, weights), data)
+
+    def best_head(self, measured: Data, start: np.ndarray, penalty: np.ndarray) -> np.ndarray:
+        """The head's weights with the least penalised loss, where rows are the chain's outputs."""
+
+        def evaluate(weights: np.ndarray) -> tuple[float, np.ndarray]:
+            score = _Score(self.head, weights, self.loss, measured)
+            score.slope(measured.rows)
+            return score.value + penalty @ weights**2 / 2, score.by_head + penalty * weights
+
+        return minimize(evaluate, start, jac=True, method="L-BFGS-B", tol=1e-12).x
+
+    def evaluate(
+        self, data: Data, weights: np.ndarray, wanted: slice = EVERYTHING
+    ) -> tuple[float, np.ndarray]:
+        """The mean loss, and its gradient by the chain's ``wanted`` weights and the head's."""
+        count = len(data.rows)
+        if count * self._floats_per_row <= costs.WORKING_SET:
+            return self._evaluate(data, weights, wanted)
+        value, gradient, variance = 0.0, 0.0, 0.0
+        for chunk in costs.chunks(count, self._floats_per_row):
+            share, slope = self._evaluate(data.chunk(chunk), weights, wanted)
+            value, gradient, variance = value + share, gradient + slope, variance + self.scatter**2
+        self.scatter = math.sqrt(variance)
+        return value, np.asarray(gradient)
+
+    def _evaluate(self, data: Data, weights: np.ndarray, wanted: slice) -> tuple[float, np.ndarray]:
+        split = self.chain.num_weights
+        score = _Score(self.head, weights[split:], self.loss, data)
+        by_chain = self.rule.gradient(self.chain, data.rows, weights[:split], score, wanted)
+        if self._value_scatter:
+            self.scatter = self._value_scatter * float(np.linalg.norm(score.by_features))
+        return score.value, np.concatenate((by_chain, score.by_head))

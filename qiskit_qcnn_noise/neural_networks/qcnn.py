@@ -1,0 +1,114 @@
+"""The quantum convolutional neural network of Fan, Lau and Kwek."""
+
+from typing import Any
+
+import numpy as np
+from qiskit.circuit import ParameterVector, QuantumCircuit
+
+from qiskit_qcnn_noise.circuits.observables import PauliSums
+from qiskit_qcnn_noise.circuits.qcnn import qcnn_circuit
+from qiskit_qcnn_noise.circuits.states import holds_circuits, read_states
+from qiskit_qcnn_noise.circuits.task import PauliTerm, Task
+from qiskit_qcnn_noise.neural_networks.network import QuantumNetwork
+from qiskit_qcnn_noise.utils.checks import check_choice
+
+
+class QCNN(QuantumNetwork):
+    """Convolutions, pooling and a last block; the output is <X> on the middle kept qubit.
+
+    A row is a state: amplitudes, which are normalised, a ``Statevector``, or a circuit that
+    prepares it. For complex rows, a slope by the input is d/dRe + i d/dIm.
+
+    Args:
+        num_qubits: The width, above ``pool_size``.
+        pool_size: How many qubits are pooled into one.
+        encoding: ``"amplitude"``, or ``"angle"`` for rows of one RY angle a qubit.
+        blocks: ``"su"`` for SU(N) blocks, or ``"two_qubit"`` for a template of rotations.
+        pooling: ``"controlled"`` gates, or ``"measured"`` qubits and ``if_test``.
+        readout: ``"x"``, or ``"outcomes"`` for every Z string on the kept qubits. Those are
+            linear in the outcomes' probabilities, and come from the same shots.
+        num_outputs: Put a dense head with so many outputs after the readout.
+        bias: Give that head a bias.
+        **options: Those of `QuantumNetwork`.
+
+    Attributes:
+        kept: The qubits that remain after pooling.
+    """
+
+    def __init__(
+        self,
+        num_qubits: int,
+        pool_size: int,
+        *,
+        encoding: str = "amplitude",
+        blocks: str = "su",
+        pooling: str = "controlled",
+        readout: str = "x",
+        num_outputs: int | None = None,
+        bias: bool = False,
+        **options: Any,
+    ) -> None:
+        circuit, weights, self.kept = qcnn_circuit(num_qubits, pool_size, blocks, pooling)
+        self.pool_size = pool_size
+        self._takes_states = check_choice("encoding", encoding, ("amplitude", "angle")) != "angle"
+        inputs = ParameterVector("x", 0 if self._takes_states else num_qubits)
+        if not self._takes_states:
+            layer = QuantumCircuit(num_qubits)
+            for qubit, angle in enumerate(inputs):
+                layer.ry(angle, qubit)
+            circuit.compose(layer, front=True, inplace=True)
+        sums = PauliSums([{pauli: 1.0} for pauli in _readout(readout, self.kept)])
+        task = Task(circuit, tuple(inputs), weights, sums.paulis, self._takes_states)
+        super().__init__([(task, sums)], num_outputs, bias, **options)
+
+    def _takes(self, dtype: np.dtype) -> bool:
+        return self._takes_states and dtype.kind == "c"
+
+    def _validate_input(self, input_data: Any) -> tuple[np.ndarray, tuple[int, ...] | None]:
+        if not self._takes_states:
+            return super()._validate_input(input_data)
+        rows = read_states(input_data)
+        if not holds_circuits(rows):
+            return super()._validate_input(rows)
+        if rows[0].num_qubits != self.num_qubits:
+            raise ValueError(
+                f"Input circuits must have {self.num_qubits} qubits, got {rows[0].num_qubits}."
+            )
+        return rows, None
+
+    def _encode(self, rows: np.ndarray) -> np.ndarray:
+        if not self._takes_states or holds_circuits(rows):
+            return self.chain.stages[0].ready(rows)
+        if rows.dtype.kind == "c" and not self._input_gradients and _is_real(rows):
+            rows = np.ascontiguousarray(rows.real)  # a quarter of the work in matrix products
+        lengths = _lengths(rows)
+        return rows if np.abs(lengths - 1).max() < 1e-14 else rows / lengths[:, None]
+
+    def _pull_back_rows(self, rows: np.ndarray, by_encoded: np.ndarray) -> np.ndarray:
+        if not self._takes_states:
+            return by_encoded
+        lengths = _lengths(rows)[:, None, None]
+        states = rows[:, None, :] / lengths
+        return (by_encoded - states * np.vecdot(states, by_encoded).real[..., None]) / lengths
+
+
+def _readout(name: str, kept: tuple[int, ...]) -> list[PauliTerm]:
+    if check_choice("readout", name, ("x", "outcomes")) == "x":
+        return [((kept[len(kept) // 2], "X"),)]
+    return [
+        tuple((qubit, "Z") for place, qubit in enumerate(kept) if string >> place & 1)
+        for string in range(1, 2 ** len(kept))
+    ]
+
+
+def _is_real(rows: np.ndarray) -> bool:
+    return not (rows[0].imag.any() or rows.imag.any())
+
+
+def _lengths(rows: np.ndarray) -> np.ndarray:
+    lengths = np.sqrt(np.vecdot(rows, rows).real)
+    for row in np.flatnonzero(lengths < 1e-100):  # the squares may have underflowed
+        if not (largest := np.abs(rows[row]).max()):
+            raise ValueError(f"Row {row} is all zero, which is no quantum state.")
+        lengths[row] = largest * np.linalg.norm(rows[row] / largest)
+    return lengths

@@ -1,0 +1,101 @@
+"""The QMLP and DeepQMLP of Alam and Ghosh."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from qiskit.circuit import QuantumCircuit
+
+from qiskit_qcnn_noise.circuits.observables import PauliSums
+from qiskit_qcnn_noise.circuits.qmlp import qmlp_circuit
+from qiskit_qcnn_noise.circuits.task import Task
+from qiskit_qcnn_noise.neural_networks.network import Block, QuantumNetwork
+from qiskit_qcnn_noise.utils.checks import check_count
+
+Circuits = QuantumCircuit | Sequence[QuantumCircuit | None] | None
+
+
+class DeepQMLP(QuantumNetwork):
+    """Shallow circuits in a row, each fed pi times every <Z> of the one before, then a dense head.
+
+    The weights come block after block, per layer the CRZs and then the RYs, and last the head's,
+    row-major as (qubits, outputs). One qubit has no CRZ.
+
+    Args:
+        num_qubits: The width, and the number of input angles.
+        num_outputs: The number of logits.
+        num_layers: The layers of each block.
+        num_blocks: The number of blocks.
+        feature_map: Takes the place of H and RZ(x): one circuit for all blocks, or one each.
+        ansatz: Takes the place of a block's layers: one circuit for all blocks, or one each.
+        reencode: Encode before every layer, each input times a weight of its own. These scales
+            come first among a layer's weights.
+        bias: Give the head a bias, as the last weights.
+        **options: Those of `QuantumNetwork`.
+
+    Attributes:
+        is_scale: Which of the circuits' weights are scales of inputs.
+    """
+
+    def __init__(
+        self,
+        num_qubits: int,
+        num_outputs: int,
+        num_layers: int = 2,
+        num_blocks: int = 2,
+        *,
+        feature_map: Circuits = None,
+        ansatz: Circuits = None,
+        reencode: bool = False,
+        bias: bool = False,
+        **options: Any,
+    ) -> None:
+        width = check_count("num_qubits", num_qubits)
+        self.num_layers = check_count("num_layers", num_layers)
+        self.num_blocks = check_count("num_blocks", num_blocks)
+        sums = PauliSums([{((qubit, "Z"),): 1.0} for qubit in range(width)])
+        built: dict[tuple[int, int], tuple[Task, list[bool]]] = {}
+        blocks: list[Block] = []
+        is_scale: list[bool] = []
+        each = (
+            _one_each("feature_map", feature_map, num_blocks),
+            _one_each("ansatz", ansatz, num_blocks),
+        )
+        for encoding, layers in zip(*each, strict=True):
+            key = (id(encoding), id(layers))
+            if key not in built:
+                circuit, inputs, weights, scales = qmlp_circuit(
+                    width, num_layers, encoding, layers, reencode
+                )
+                scale_set = set(scales)
+                built[key] = (
+                    Task(circuit, inputs, weights, sums.paulis),
+                    [w in scale_set for w in weights],
+                )
+            task, scaling = built[key]
+            if blocks and len(task.inputs) != width:
+                raise ValueError(
+                    f"The feature map of a later block takes the {width} outputs of the block "
+                    f"before, but has {len(task.inputs)} parameters."
+                )
+            blocks.append((task, sums))
+            is_scale += scaling
+        self.is_scale = np.array(is_scale, bool)
+        super().__init__(blocks, check_count("num_outputs", num_outputs), bias, **options)
+
+
+class QMLP(DeepQMLP):
+    """One circuit on angles, every <Z> read, then a dense head: a `DeepQMLP` of one block."""
+
+    def __init__(
+        self, num_qubits: int, num_outputs: int, num_layers: int = 2, **options: Any
+    ) -> None:
+        super().__init__(num_qubits, num_outputs, num_layers, 1, **options)
+
+
+def _one_each(name: str, circuits: Circuits, count: int) -> Sequence[QuantumCircuit | None]:
+    if not isinstance(circuits, list | tuple):
+        return [circuits] * count
+    if len(circuits) != count:
+        raise ValueError(f"{name} lists {len(circuits)} circuits for {count} blocks.")
+    return circuits

@@ -1,0 +1,119 @@
+"""Runs SciPy's and upstream's optimisers, which own their loops, on a problem of ours."""
+
+import copy
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+from qiskit_machine_learning.optimizers import Optimizer
+from scipy.optimize import OptimizeResult, minimize
+
+from qiskit_qcnn_noise.optimizers.loop import Callback, Problem, Progress, check_loss
+
+SCIPY_WITH_GRADIENT = ("l-bfgs-b", "bfgs", "cg", "newton-cg", "slsqp", "trust-constr")
+SCIPY_WITHOUT_GRADIENT = ("cobyla", "cobyqa", "nelder-mead", "powell")
+
+
+class _Stop(Exception):
+    """Leaves a foreign loop, which may itself catch StopIteration."""
+
+
+class _Watcher:
+    """Hands a problem to a foreign loop, and counts each of that loop's steps as an epoch."""
+
+    def __init__(
+        self, problem: Problem, progress: Progress, epochs: int | None, callback: Callback | None
+    ) -> None:
+        self._problem, self._progress, self._epochs, self._callback = (
+            problem,
+            progress,
+            epochs,
+            callback,
+        )
+        self._takes_gradients = False
+
+    def evaluate(self, weights: np.ndarray) -> tuple[float, np.ndarray]:
+        loss, gradient = self._problem.evaluate(np.array(weights, float))
+        check_loss(loss, self._progress.epoch, gradient)
+        return loss, gradient
+
+    def value(self, weights: np.ndarray) -> float:
+        loss = self._problem.value(np.array(weights, float))
+        check_loss(loss, self._progress.epoch)
+        return loss
+
+    def record(self, weights: np.ndarray, loss: float) -> None:
+        progress = self._progress
+        progress.weights, progress.last_loss = np.array(weights, float), float(loss)
+        progress.epoch += 1
+        try:
+            self._problem.end_epoch(progress)
+        except StopIteration:
+            self._epochs = progress.epoch
+        try:
+            if self._callback is not None:
+                self._callback(progress.weights.copy(), progress.last_loss)
+        except StopIteration:
+            raise _Stop from None
+        if progress.epoch == self._epochs:
+            raise _Stop
+        self._problem.begin_epoch(progress.weights)
+
+    def record_result(self, intermediate_result: OptimizeResult) -> None:
+        self.record(intermediate_result.x, intermediate_result.fun)
+
+    # Other optimisers share no callback, so a step is each gradient that they ask for or, for
+    # those that never do, each value.
+
+    def watched_value(self, weights: np.ndarray) -> float:
+        loss = self.value(weights)
+        if not self._takes_gradients:
+            self.record(weights, loss)
+        return loss
+
+    def watched_gradient(self, weights: np.ndarray) -> np.ndarray:
+        is_recorded = not self._takes_gradients and self._progress.last_loss is not None
+        is_recorded = is_recorded and np.array_equal(weights, self._progress.weights)
+        self._takes_gradients = True
+        loss, gradient = self.evaluate(weights)
+        if not is_recorded:
+            self.record(weights, loss)
+        return gradient
+
+
+def minimize_with(
+    optimizer: Any,
+    problem: Problem,
+    progress: Progress,
+    epochs: int | None,
+    tol: float,
+    callback: Callback | None,
+) -> None:
+    """Train until the optimiser is done, or ``progress.epoch`` reaches ``epochs``.
+
+    ``optimizer`` is the name of a SciPy method, an upstream ``Optimizer``, or a function like
+    ``scipy.optimize.minimize``.
+    """
+    if epochs is not None and progress.epoch >= epochs:
+        return
+    watcher = _Watcher(problem, progress, epochs, callback)
+    problem.begin_epoch(progress.weights)
+    start = progress.weights.copy()
+    with suppress(_Stop):
+        if isinstance(optimizer, str):
+            has_gradient = optimizer in SCIPY_WITH_GRADIENT
+            result = minimize(
+                watcher.evaluate if has_gradient else watcher.value,
+                start,
+                jac=has_gradient or None,
+                method=optimizer,
+                tol=tol or None if not has_gradient else tol,
+                callback=watcher.record_result,
+                options={"maxiter": 10**9},
+            )
+        else:
+            run = (
+                copy.deepcopy(optimizer).minimize if isinstance(optimizer, Optimizer) else optimizer
+            )
+            result = run(fun=watcher.watched_value, x0=start, jac=watcher.watched_gradient)
+        progress.weights = np.array(result.x, float)

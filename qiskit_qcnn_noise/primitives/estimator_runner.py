@@ -1,0 +1,110 @@
+"""Runs a task on somebody else's V2 estimator."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from qiskit import transpile
+from qiskit.circuit import ControlledGate, Parameter, QuantumCircuit
+from qiskit.primitives import BaseEstimatorV2, StatevectorEstimator
+from qiskit_aer.primitives import EstimatorV2 as AerEstimator
+
+from qiskit_qcnn_noise.circuits.device import unshared
+from qiskit_qcnn_noise.circuits.observables import to_operator
+from qiskit_qcnn_noise.circuits.steps import flatten, is_symbolic, noise_key
+from qiskit_qcnn_noise.circuits.task import Request, Task, prepared
+from qiskit_qcnn_noise.noise.binding import is_trained_block
+from qiskit_qcnn_noise.noise.compiling import SEED
+from qiskit_qcnn_noise.primitives.noisy_estimator import NoisyEstimator
+
+
+class EstimatorRunner:
+    """Compiles for the estimator's backend, if it has one, and sweeps all that can stay symbolic."""
+
+    def __init__(self, task: Task, estimator: BaseEstimatorV2, precision: float | None) -> None:
+        self._task, self._estimator, self._precision = task, estimator, precision
+        while isinstance(estimator, NoisyEstimator):
+            estimator = estimator.estimator
+        operations = [step.operation for step in flatten(task.circuit)]
+        self._has_blocks = any(map(is_trained_block, operations))
+        if isinstance(estimator, StatevectorEstimator) and any(
+            operation.name in ("reset", "measure") for operation in operations
+        ):
+            raise ValueError(
+                "StatevectorEstimator samples one outcome of a reset and cannot measure, so its "
+                "values would be wrong. Leave estimator= out to simulate this circuit exactly."
+            )
+        self._is_aer = isinstance(estimator, AerEstimator)
+        # Aer's estimator shows its backend nowhere in public, and Runtime's has a method.
+        backend = estimator._backend if self._is_aer else getattr(estimator, "backend", None)
+        self._backend = backend() if callable(backend) else backend
+
+    def run(self, requests: Sequence[Request]) -> list[np.ndarray]:
+        """Measure in one job. Each answer is shaped (weight sets, rows, Pauli strings)."""
+        pubs = [pub for request in requests for pub in self._pubs(*request)]
+        results = self._estimator.run(pubs, precision=self._precision).result()
+        count = len(self._task.paulis)
+        values = np.concatenate([result.data.evs.reshape(-1, count) for result in results])
+        ends = np.cumsum([len(rows) * len(weights) for rows, weights in requests])
+        return [
+            answer.reshape(len(weights), len(rows), count)
+            for answer, (rows, weights) in zip(np.split(values, ends[:-1]), requests, strict=True)
+        ]
+
+    def _pubs(self, rows: np.ndarray, weight_sets: np.ndarray) -> Iterator[tuple[Any, ...]]:
+        task = self._task
+        if not (task.takes_states or self._has_blocks):
+            points = np.hstack(
+                [np.tile(rows, (len(weight_sets), 1)), weight_sets.repeat(len(rows), 0)]
+            )
+            yield from self._sweep(self._symbolic, task.inputs + task.weights, points)
+            return
+        for weights in weight_sets:
+            values = dict(zip(task.weights, weights, strict=True))
+            body = unshared(task.circuit).assign_parameters(values, strict=False)
+            if not task.takes_states:
+                yield from self._sweep(self._compile(body), task.inputs, rows)
+                continue
+            for state in rows:
+                yield from self._sweep(self._compile(prepared(state, body)), (), np.empty((1, 0)))
+
+    @cached_property
+    def _symbolic(self) -> QuantumCircuit:
+        return self._compile(self._task.circuit)
+
+    def _compile(self, circuit: QuantumCircuit) -> QuantumCircuit:
+        if self._backend is None:
+            return circuit
+        level = 0 if self._backend.coupling_map is None else 1  # level 0 keeps every noisy gate
+        compiled = transpile(circuit, self._backend, optimization_level=level, seed_transpiler=SEED)
+        model = self._backend.options.noise_model if self._is_aer else None
+        if model is not None and not model.is_ideal():
+            present = {noise_key(step.operation) for step in flatten(compiled)}
+            if present.isdisjoint(model.noise_instructions):
+                raise ValueError(
+                    "The noise model of Aer's estimator touches nothing: it names "
+                    f"{sorted(model.noise_instructions)}, and the estimator runs {sorted(present)} "
+                    "and never measures. Pass the model as noise= instead."
+                )
+        return compiled
+
+    def _sweep(
+        self, circuit: QuantumCircuit, parameters: tuple[Parameter, ...], points: np.ndarray
+    ) -> Iterator[tuple[Any, ...]]:
+        width = self._task.circuit.num_qubits
+        observables = [to_operator({pauli: 1.0}, width) for pauli in self._task.paulis]
+        if self._backend is not None:
+            observables = [observable.apply_layout(circuit.layout) for observable in observables]
+        columns = {parameter: column for column, parameter in enumerate(parameters)}
+        points = points[:, [columns[parameter] for parameter in circuit.parameters]]
+        # Aer runs a swept controlled rotation at angle 0, without a word.
+        if self._is_aer and any(
+            isinstance(step.operation, ControlledGate) and is_symbolic(step.operation)
+            for step in flatten(circuit)
+        ):
+            yield from ((circuit.assign_parameters(point), observables) for point in points)
+        elif circuit.num_parameters:
+            yield circuit, observables, points[:, None, :]
+        else:
+            yield circuit, [observables] * len(points)

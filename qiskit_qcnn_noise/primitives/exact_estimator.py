@@ -1,0 +1,157 @@
+"""A V2 estimator on the exact simulator."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator
+from typing import Any
+
+import numpy as np
+from qiskit.circuit import QuantumCircuit
+from qiskit.primitives import BaseEstimatorV2
+from qiskit_aer.noise import NoiseModel
+
+from qiskit_qcnn_noise.circuits.observables import PauliSums, read_observables
+from qiskit_qcnn_noise.circuits.task import PauliTerm, Request, Task
+from qiskit_qcnn_noise.noise.errors import ErrorTable
+from qiskit_qcnn_noise.noise.mixture import Mixture
+from qiskit_qcnn_noise.noise.report import NoiseReport
+from qiskit_qcnn_noise.primitives.jobs import FinishedJob
+from qiskit_qcnn_noise.primitives.pubs import PubReader, broadcast, parameter_rows, pub_result
+from qiskit_qcnn_noise.primitives.templates import Template, block_parameters
+from qiskit_qcnn_noise.simulator import costs
+from qiskit_qcnn_noise.simulator.simulator import CompiledTask, Simulator
+from qiskit_qcnn_noise.utils.checks import check_numbers
+from qiskit_qcnn_noise.utils.threads import single_blas_thread
+
+_MAX_CACHED = 128
+_ROWS_WORTH_SHARING = 16
+
+
+class ExactEstimator(BaseEstimatorV2):
+    """Exact expectation values, under any Aer noise model.
+
+    It meets any ``precision`` by being exact, and never adds noise for it.
+
+    Args:
+        noise: An Aer ``NoiseModel`` or a list of them, as they are now: later changes to them
+            have no effect.
+    """
+
+    def __init__(self, noise: NoiseModel | list[NoiseModel] | None = None) -> None:
+        mixture = Mixture.of(noise)
+        if mixture.on_outputs or mixture.adversary:
+            raise ValueError(
+                "ExactEstimator takes Aer noise models. For noise on the outputs, wrap it in "
+                "NoisyEstimator; AdversarialNoise needs a model and labels."
+            )
+        self.errors = ErrorTable(mixture.models)
+        self._compiled: dict[Hashable, Any] = {}
+
+    def run(self, pubs: Iterable[Any], *, precision: float | None = None) -> FinishedJob:
+        """Estimate each pub. Pubs of one circuit shape and the same observables run together."""
+        reader = PubReader(pubs, precision)
+        templates: dict[int, tuple[int, Template]] = {}
+        shapes: dict[Hashable, int] = {}
+        batches: dict[tuple[int, tuple[PauliTerm, ...]], list[int]] = defaultdict(list)
+        for index, pub in enumerate(reader.pubs):
+            if id(pub.circuit) not in templates:
+                template = Template.of(pub.circuit)
+                templates[id(pub.circuit)] = shapes.setdefault(template.key, len(shapes)), template
+            batches[templates[id(pub.circuit)][0], reader.sums(pub).paulis].append(index)
+        results: list[Any] = [None] * len(reader.pubs)
+        for (_, paulis), indices in batches.items():
+            members = [reader.pubs[index] for index in indices]
+            own = [templates[id(pub.circuit)][1] for pub in members]
+            rows = [
+                np.tile(template.angles, (pub.parameter_values.size, 1))
+                if template.angles
+                else parameter_rows(pub)
+                for pub, template in zip(members, own, strict=True)
+            ]
+            values = self._values(own[0], paulis, np.concatenate(rows))
+            tables = np.split(values, np.cumsum([len(each) for each in rows]))
+            for index, pub, table in zip(indices, members, tables, strict=False):
+                evs = broadcast(pub, reader.sums(pub).combine(table))
+                results[index] = pub_result(pub, evs, np.zeros_like(evs))
+        return FinishedJob(results)
+
+    def noise_report(self, circuit: QuantumCircuit, observables: Any) -> NoiseReport:
+        """Which gates of a circuit get which noise."""
+        paulis = PauliSums(read_observables(observables, circuit.num_qubits)).paulis
+        return self._compile(Task(circuit, (), tuple(circuit.parameters), paulis)).report
+
+    def _values(
+        self, template: Template, paulis: tuple[PauliTerm, ...], rows: np.ndarray
+    ) -> np.ndarray:
+        values = np.empty((len(rows), len(paulis)))
+        with single_blas_thread:
+            for simulator, shared, members in self._batches(template, paulis, rows, share=True):
+                request = Request(rows[members][:, ~shared], rows[members][:1, shared])
+                values[members] = simulator.run([request])[0][0]
+        return values
+
+    def gradients(self, circuit: QuantumCircuit, sums: PauliSums, rows: np.ndarray) -> np.ndarray:
+        """Each row's gradient of one observable, by ``circuit.parameters``."""
+        found = np.empty(rows.shape)
+        template = Template.of(circuit)
+        for simulator, shared, members in self._batches(template, sums.paulis, rows, share=False):
+            inputs, weights = rows[members][:, ~shared], rows[members][0, shared]
+            slopes = np.empty((len(inputs), rows.shape[1]))
+            for chunk in costs.chunks(len(inputs), simulator.floats_per_row()):
+                values, back = simulator.differentiate(inputs[chunk], weights, by_row=True)
+                pull = sums.pull_back(np.ones((len(values), 1)))
+                slopes[chunk, shared], slopes[chunk, ~shared] = back(pull, True)
+            found[members] = slopes
+        return found
+
+    def _batches(
+        self, template: Template, paulis: tuple[PauliTerm, ...], rows: np.ndarray, share: bool
+    ) -> Iterator[tuple[Simulator, np.ndarray, Any]]:
+        """A simulator, the columns that are its weights, and rows in which those are equal.
+
+        Columns that never vary are worth treating as weights. Those of SU(N) blocks must be.
+        """
+        if not len(rows):
+            return
+        check_numbers("The parameter values", rows)
+        shape = self._cached(template.key, lambda: _Shape(template))
+        shared = shape.in_blocks.copy()
+        if share and len(rows) >= _ROWS_WORTH_SHARING:
+            shared |= (rows == rows[0]).all(axis=0)
+        key = (paulis, shared.tobytes())
+        if key not in shape.simulators:
+            if len(shape.simulators) >= _MAX_CACHED:
+                shape.simulators.clear()
+            parameters = np.array(shape.parameters, object)
+            task = Task(
+                shape.circuit, tuple(parameters[~shared]), tuple(parameters[shared]), paulis
+            )
+            shape.simulators[key] = Simulator(self._compile(task))
+        simulator = shape.simulators[key]
+        if not shape.in_blocks.any():
+            yield simulator, shared, slice(None)
+            return
+        _, groups = np.unique(rows[:, shape.in_blocks], axis=0, return_inverse=True)
+        for group in range(groups.max() + 1):
+            yield simulator, shared, groups.ravel() == group
+
+    def _compile(self, task: Task) -> CompiledTask:
+        return CompiledTask(task, self.errors, placed=task.circuit.layout is not None)
+
+    def _cached(self, key: Hashable, make: Any) -> Any:
+        found = self._compiled.get(key)
+        if found is None:
+            if len(self._compiled) >= _MAX_CACHED:
+                self._compiled.clear()
+            found = self._compiled[key] = make()
+        return found
+
+
+class _Shape:
+    """A private copy of a circuit, and the simulators made of it so far."""
+
+    def __init__(self, template: Template) -> None:
+        circuit, self.parameters = template.circuit()
+        self.circuit = circuit.copy()
+        in_blocks = block_parameters(circuit)
+        self.in_blocks = np.array([parameter in in_blocks for parameter in self.parameters], bool)
+        self.simulators: dict[Hashable, Simulator] = {}

@@ -1,0 +1,56 @@
+"""Reading an estimator's pubs, and writing its results."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from qiskit.primitives import DataBin, PubResult
+from qiskit.primitives.containers import ObservablesArray
+from qiskit.primitives.containers.estimator_pub import EstimatorPub
+
+from qiskit_qcnn_noise.circuits.observables import PauliSums, read_observable
+
+
+class PubReader:
+    """Coerces the pubs of one call. Observables that several of them share are read once."""
+
+    def __init__(self, pubs: Iterable[Any], precision: float | None) -> None:
+        self._arrays: dict[int, tuple[Any, ObservablesArray]] = {}
+        self._sums: dict[int, PauliSums] = {}
+        self.pubs = [EstimatorPub.coerce(self._shared(pub), precision) for pub in pubs]
+
+    def _shared(self, pub: Any) -> Any:
+        if not isinstance(pub, tuple | list) or len(pub) < 2:
+            return pub
+        if id(pub[1]) not in self._arrays:
+            self._arrays[id(pub[1])] = (pub[1], ObservablesArray.coerce(pub[1]))
+        return (pub[0], self._arrays[id(pub[1])][1], *pub[2:])
+
+    def sums(self, pub: EstimatorPub) -> PauliSums:
+        """A pub's observables, in flat order."""
+        if id(pub.observables) not in self._sums:
+            flat = pub.observables.sparse_observables_array().ravel()
+            terms = [read_observable(observable, pub.circuit.num_qubits) for observable in flat]
+            self._sums[id(pub.observables)] = PauliSums(terms)
+        return self._sums[id(pub.observables)]
+
+
+def parameter_rows(pub: EstimatorPub) -> np.ndarray:
+    """A pub's parameter values in flat order, with a column for each of ``circuit.parameters``."""
+    values, parameters = pub.parameter_values, pub.circuit.parameters
+    if not parameters:
+        return np.empty((values.size, 0))
+    return values.as_array(parameters).reshape(values.size, len(parameters))
+
+
+def broadcast(pub: EstimatorPub, table: np.ndarray) -> np.ndarray:
+    """Pick a pub's results from a table of (parameter rows, observables)."""
+    values, observables = pub.parameter_values, pub.observables
+    rows = np.arange(values.size).reshape(values.shape)
+    return np.asarray(table[rows, np.arange(observables.size).reshape(observables.shape)])
+
+
+def pub_result(pub: EstimatorPub, evs: np.ndarray, stds: np.ndarray) -> PubResult:
+    """The result of one pub."""
+    metadata = {"target_precision": pub.precision, "circuit_metadata": pub.circuit.metadata}
+    return PubResult(DataBin(evs=evs, stds=stds, shape=pub.shape), metadata)
