@@ -1,0 +1,130 @@
+"""The QCNN as scikit-learn estimators."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_classifier
+from sklearn.utils.validation import validate_data
+
+from qiskit_qcnn_noise.circuits.qcnn import MAX_FINAL_QUBITS
+from qiskit_qcnn_noise.circuits.states import holds_circuits, read_states
+from qiskit_qcnn_noise.models.encoding import (
+    Learnt,
+    learn_amplitudes,
+    learn_angles,
+    to_amplitudes,
+    to_angles,
+)
+from qiskit_qcnn_noise.models.fitting import Trainable
+from qiskit_qcnn_noise.models.supervised import Classifier, Regressor
+from qiskit_qcnn_noise.models.validation import read_table
+from qiskit_qcnn_noise.neural_networks.qcnn import QCNN
+from qiskit_qcnn_noise.utils.checks import check_choice, check_count, check_numbers
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class _QCNNModel(Trainable):
+    pool_size: int | None = None
+    encoding: str = "offset"
+    blocks: str = "su"
+    pooling: str = "controlled"
+    readout: str = "outcomes"
+
+    _network_type = QCNN
+
+    def _read(self, X: Any, reset: bool) -> np.ndarray:
+        X = read_states(X)
+        if holds_circuits(X):
+            width = np.broadcast_to(0.0, (len(X), 2 ** X[0].num_qubits))
+            validate_data(self, width, reset=reset, skip_check_array=True)
+            rows = X
+        else:
+            rows = np.asarray(X)
+            if rows.ndim > 2:  # a stack of images
+                X = rows = rows.reshape(len(rows), -1)
+            if rows.dtype.kind != "c":
+                return read_table(self, X, reset)
+            _check_states(rows)
+            validate_data(self, X, reset=reset, skip_check_array=True)
+        if (self.encoding == "angle") if reset else self._inputs["learnt"]:
+            raise ValueError("X holds quantum states, but this model encodes real features.")
+        return rows
+
+    def _learn_inputs(self, rows: np.ndarray, weights: np.ndarray) -> Learnt:
+        encoding = check_choice("encoding", self.encoding, ("offset", "amplitude", "angle"))
+        learnt, size = {}, self.n_features_in_
+        if encoding == "angle":
+            learnt = learn_angles(rows, (0.0, math.pi))
+        elif encoding == "offset" and rows.dtype.kind == "f":
+            learnt = learn_amplitudes(rows, weights)
+            size = max(size, learnt["constant_at"] + 1)
+        qubits = size if encoding == "angle" else (size - 1).bit_length()
+        pool_size = self.pool_size
+        if pool_size is None:  # 3 where that saves a second stage of pooling
+            pool_size = 3 if (qubits + 1) // 2 > MAX_FINAL_QUBITS >= sum(divmod(qubits, 3)) else 2
+        if not holds_circuits(rows):
+            qubits = max(qubits, check_count("pool_size", pool_size, 2) + 1)
+        return {
+            "angles": encoding == "angle",
+            "learnt": learnt,
+            "qubits": qubits,
+            "pool_size": pool_size,
+        }
+
+    def _encode(self, rows: np.ndarray) -> np.ndarray:
+        learnt, qubits = self._inputs["learnt"], self._inputs["qubits"]
+        if self._inputs["angles"]:  # too few features to pool are repeated
+            return to_angles(rows, learnt)[:, np.arange(qubits) % rows.shape[1]]
+        return rows if holds_circuits(rows) else to_amplitudes(rows, learnt, 2**qubits)
+
+    def _design(self, num_outputs: int) -> dict[str, Any]:
+        has_head = self.readout != "x" or num_outputs > (2 if is_classifier(self) else 1)
+        return {
+            "num_qubits": self._inputs["qubits"],
+            "pool_size": self._inputs["pool_size"],
+            "encoding": "angle" if self._inputs["angles"] else "amplitude",
+            "blocks": self.blocks,
+            "pooling": self.pooling,
+            "readout": self.readout,
+            "num_outputs": num_outputs if has_head else None,
+            "bias": has_head,
+        }
+
+    def _largest_output(self) -> float:
+        return 1.0
+
+
+def _check_states(rows: np.ndarray) -> None:
+    if rows.ndim != 2 or rows.shape[1] < 2 or rows.shape[1].bit_count() != 1 or not len(rows):
+        raise ValueError(
+            f"Complex data not supported in the shape {rows.shape}: complex rows are quantum "
+            "states, so each needs 2, 4, 8, ... amplitudes."
+        )
+    check_numbers("X", rows)
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class QCNNClassifier(_QCNNModel, Classifier):
+    """A `QCNN` that classifies quantum states, images or rows of features.
+
+    Complex rows, ``Statevector`` objects and circuits are states. Real rows are encoded.
+
+    Args:
+        pool_size: How many qubits are pooled into one. By default 2, or 3 for 9, 10 or 12 qubits.
+        encoding: ``"offset"`` centres and scales the features and adds a constant amplitude, which
+            keeps sign and length. ``"amplitude"``, the paper's, only normalises. ``"angle"`` takes
+            one qubit a feature.
+        blocks: ``"su"`` for SU(N) blocks, or ``"two_qubit"`` for rotations that suit a device.
+        pooling: ``"controlled"`` gates, or ``"measured"`` qubits and ``if_test``.
+        readout: ``"outcomes"`` puts a dense head on the outcomes of the kept qubits. ``"x"``, the
+            paper's, reads one X, and has a head only for more than two classes or one target.
+
+    `Parameters` lists the rest.
+    """
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class QCNNRegressor(_QCNNModel, Regressor):
+    """A `QCNN` that predicts numbers. Its parameters are those of `QCNNClassifier`."""
