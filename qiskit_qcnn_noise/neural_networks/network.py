@@ -24,7 +24,7 @@ from qiskit_qcnn_noise.neural_networks.objective import Data, Objective
 from qiskit_qcnn_noise.noise.injectors import AdversarialNoise
 from qiskit_qcnn_noise.noise.report import NoiseReport
 from qiskit_qcnn_noise.simulator import costs
-from qiskit_qcnn_noise.utils.checks import check_count, check_numbers
+from qiskit_qcnn_noise.utils.checks import check_count, check_numbers, squared_length
 from qiskit_qcnn_noise.utils.threads import single_blas_thread
 
 Block = tuple[Task, PauliSums]
@@ -342,7 +342,7 @@ def _chain(blocks: Sequence[Block], place: Place) -> Chain:
 
 
 def _defined(results: np.ndarray) -> np.ndarray:
-    if not np.vdot(results, results) < np.inf:
+    if not squared_length(results) < np.inf:
         raise ValueError(
             "The result is not finite. An angle's expression is undefined for these values, such "
             "as the logarithm of a negative number or a division by zero."

@@ -26,9 +26,9 @@ def _run(
 ) -> np.ndarray:
     result = np.zeros((len(scales), *shape))
 
-    def work(worker: int, workers: int) -> None:
+    def work(tickets: np.ndarray) -> None:
         scratch = np.empty(DEPTH * PANEL + ALIGNMENT)
-        multiply(mode, *left, *right, scales, result, scratch, worker, workers)
+        multiply(mode, *left, *right, scales, result, scratch, tickets)
 
     terms = len(scales) * left[0][0].size * right[0][0].size / scales.shape[1]
     run_workers(work, int(terms * CYCLES_PER_TERM / CYCLES_PER_JOB))

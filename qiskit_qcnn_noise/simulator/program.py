@@ -98,7 +98,7 @@ class Program:
         chunks = max(min(-(-min(jobs, MAX_JOBS) // sets), tiles), 1)
         if backward:  # each job has a gradient of its own
             chunks = min(chunks, max(costs.WORKING_SET // 16 // max(self._blocks.length, 1), 2))
-        if chunks < tiles and chunks > 2:
+        if 2 < chunks < tiles:
             chunks -= chunks % 2
         kept = tiles * len(lanes) * header[at.ALL_FOOTPRINTS]
         schedule = _Schedule(
@@ -116,13 +116,13 @@ class Program:
         lanes, chunks, workers, scratch, _ = schedule
         code, constants = self._tables
 
-        def work(worker: int, workers: int) -> None:
+        def work(tickets: np.ndarray) -> None:
             machine.execute(
-                lanes, code, constants, mode, *arrays, chunks, np.empty(scratch), worker, workers
+                lanes, code, constants, mode, *arrays, chunks, np.empty(scratch), tickets
             )
 
         if workers == 1:
-            work(0, 1)
+            work(np.zeros(1, np.int64))
         else:
             run_workers(work, workers)
 

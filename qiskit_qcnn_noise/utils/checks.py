@@ -10,6 +10,8 @@ import numpy as np
 MAX_MAGNITUDE = 1e15
 """Beyond this, a float no longer says where on the circle an angle is."""
 
+_MOST_FOR_ONE_THREAD = 8192  # a longer sum wakes BLAS's threads, which then spin on our cores
+
 
 def check_count(name: str, value: Any, low: int = 1) -> int:
     """Return ``value`` as an integer of at least ``low``, or raise."""
@@ -40,9 +42,18 @@ def check_choice(name: str, value: Any, choices: Collection[str]) -> str:
     return value
 
 
+def squared_length(array: np.ndarray) -> float:
+    """The sum of squares, which is the quickest way to find NaN and infinity."""
+    if array.size <= _MOST_FOR_ONE_THREAD:
+        return np.vdot(array, array).real
+    flat = array.ravel("K")
+    pieces = range(0, flat.size, _MOST_FOR_ONE_THREAD)
+    return sum(squared_length(flat[start : start + _MOST_FOR_ONE_THREAD]) for start in pieces)
+
+
 def check_numbers(name: str, array: np.ndarray) -> None:
     """Raise if an array holds NaN, infinity or a number too large to be an angle."""
-    if np.vdot(array, array).real < MAX_MAGNITUDE**2:  # the quickest look that NumPy offers
+    if squared_length(array) < MAX_MAGNITUDE**2:
         return
     for place in np.argwhere(~(np.abs(array) < MAX_MAGNITUDE))[:1].tolist():
         value = array[tuple(place)]

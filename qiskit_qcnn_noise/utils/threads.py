@@ -6,10 +6,11 @@ Numba's own parallel back ends abort after a fork, or when two threads enter at 
 import os
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
 
+import numpy as np
 from joblib import cpu_count
 from threadpoolctl import ThreadpoolController
 
@@ -43,20 +44,20 @@ def limit_threads(count: int) -> Iterator[None]:
         _local.limit = before
 
 
-def run_workers(work: Callable[[int, int], None], most: int) -> None:
-    """Call ``work(worker, workers)`` on each of at most ``most`` threads, this one included."""
-    workers = min(most, thread_count()) if most > 1 else 1
-    if workers == 1:
-        work(0, 1)
-        return
-    others = [_pool(os.getpid()).submit(work, worker, workers) for worker in range(1, workers)]
+def run_workers(work: Callable[[np.ndarray], None], most: int) -> None:
+    """Call ``work(tickets)`` on at most ``most`` threads, this one included.
+
+    The threads take their jobs from the counter ``tickets``, so none waits for a late one.
+    """
+    tickets = np.zeros(1, np.int64)
+    helpers = min(most, thread_count()) - 1 if most > 1 else 0
+    others = [_pool(os.getpid()).submit(work, tickets) for _ in range(helpers)]
     try:
-        work(0, workers)
-    except BaseException:
-        wait(others)
-        raise
-    for other in others:
-        other.result()
+        work(tickets)
+    finally:
+        for other in others:
+            if not other.cancel():
+                other.result()
 
 
 class _SingleBlasThread:

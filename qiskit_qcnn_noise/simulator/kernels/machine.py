@@ -17,7 +17,7 @@ from qiskit_qcnn_noise.simulator.kernels.gates import (
 )
 from qiskit_qcnn_noise.simulator.kernels.layout import Adjoints, Frame
 from qiskit_qcnn_noise.simulator.kernels.reads import read, undo_read
-from qiskit_qcnn_noise.simulator.kernels.simd import Ptr, address, aligned, as_vectors
+from qiskit_qcnn_noise.simulator.kernels.simd import Ptr, address, aligned, as_vectors, take_ticket
 from qiskit_qcnn_noise.simulator.kernels.tape import play, rewind
 from qiskit_qcnn_noise.simulator.kernels.tiles import accumulate_columns, clear, load_columns
 from qiskit_qcnn_noise.utils.jit import kernel, subroutine
@@ -101,10 +101,9 @@ def execute(
     by_rows: np.ndarray,
     chunks: int,
     scratch: np.ndarray,
-    worker: int,
-    workers: int,
+    tickets: np.ndarray,
 ) -> None:
-    """Do this worker's share of the jobs. A job is one weight set on one of ``chunks`` of rows.
+    """Do jobs until none is left. A job is one weight set on one of ``chunks`` of rows.
 
     ``outputs`` is written for values, and read for gradients. ``kept`` carries final states from
     values to gradient; if it is empty, they are computed again. ``by_rows`` may be empty too.
@@ -119,7 +118,7 @@ def execute(
     by_registers = by_state + header[at.MAX_STATE]
     kept_states = as_vectors(aligned(address(kept)), lanes)
     tiles = (num_rows + width - 1) // width
-    for job in range(worker, len(weight_sets) * chunks, workers):
+    while (job := take_ticket(address(tickets))) < len(weight_sets) * chunks:
         weight_set, chunk = divmod(job, chunks)
         end = tiles * (chunk + 1) // chunks
         for first in range(tiles * chunk // chunks, end, _TILES_IN_CACHE):

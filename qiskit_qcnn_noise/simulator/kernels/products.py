@@ -13,6 +13,7 @@ from qiskit_qcnn_noise.simulator.kernels.simd import (
     aligned,
     as_vectors,
     lane_sum,
+    take_ticket,
 )
 from qiskit_qcnn_noise.utils.jit import kernel, subroutine
 
@@ -45,8 +46,7 @@ def multiply(
     scales: np.ndarray,
     result: np.ndarray,
     scratch: np.ndarray,
-    worker: int,
-    workers: int,
+    tickets: np.ndarray,
 ) -> None:
     """Add ``left[b] @ (scales[b, :, None] * right[b])`` to ``result[b]``.
 
@@ -58,9 +58,9 @@ def multiply(
     depth, width = scales.shape[1], right.shape[1] if right_transposed else right.shape[2]
     floats = aligned(address(scratch))
     packed, panels = _panel(floats), width // PANEL
-    for job in range(worker, len(result) * panels, workers):
+    while (job := take_ticket(address(tickets))) < len(result) * panels:
         batch, panel = divmod(job, panels)
-        panel ^= (panel >> 1) & 1  # deals a triangle's long and short panels out evenly
+        panel = panels - 1 - panel  # a triangle's long panels first, so that threads end together
         column = panel * PANEL
         rows, row_step, column_step = _matrix(left, batch, left_transposed)
         source, down, across = _matrix(right, batch, right_transposed)

@@ -209,6 +209,16 @@ def aligned(typing: Any, pointer: Any) -> Any:
 
 
 @intrinsic
+def take_ticket(typing: Any, counter: Any) -> Any:
+    """Add 1 to a counter that threads share, and return what it was."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.atomic_rmw("add", values[0], ir.IntType(64)(1), "monotonic")
+
+    return types.int64(counter), generate
+
+
+@intrinsic
 def as_vectors(typing: Any, pointer: Any, lanes: Any) -> Any:
     """View memory as vectors as wide as the tuple ``lanes``, whose length Numba knows."""
     return _recast(Vector(len(lanes)), pointer, lanes)
