@@ -22,6 +22,9 @@ class Usage:
             self.jobs + other.jobs, self.circuits + other.circuits, self.shots + other.shots
         )
 
+    def __mul__(self, times: int) -> "Usage":
+        return Usage(self.jobs * times, self.circuits * times, self.shots * times)
+
     @property
     def qpu_seconds(self) -> float:
         """The estimated QPU time."""

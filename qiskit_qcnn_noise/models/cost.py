@@ -1,0 +1,157 @@
+"""The price of a prediction or a fit on a device, from a dry run of the model's own code."""
+
+import copy
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from qiskit_qcnn_noise.circuits.device_target import expected_fidelity, two_qubit_depth
+from qiskit_qcnn_noise.hardware.counting import CountingDevice
+from qiskit_qcnn_noise.hardware.device import Device
+from qiskit_qcnn_noise.hardware.price import Usage, check_cap
+from qiskit_qcnn_noise.models.base import in_double
+from qiskit_qcnn_noise.models.fitting import Trainable
+from qiskit_qcnn_noise.models.training import read_optimizer
+from qiskit_qcnn_noise.optimizers.step_rules import StepRule
+
+_LBFGS_GRADIENTS_PER_STEP = 42  # SciPy's line search takes up to 21, and may start over once
+
+
+@dataclass(frozen=True)
+class Cost:
+    """What a call would send to a device.
+
+    Attributes:
+        jobs: The Runtime jobs.
+        circuits: The circuits, each counted once for every set of values it runs with.
+        shots: The shots of all circuits together.
+        qpu_seconds: IBM's rough estimate: 2 s a job and 0.35 ms a shot.
+        two_qubit_depth: That of the deepest circuit. Where each row or weight set has a circuit
+            of its own, three are compiled to find it.
+        expected_fidelity: The chance that no gate or measurement of the worst of those circuits
+            fails, by the device's calibration.
+        kind: ``"exact"``; ``"upper bound"`` if the fit may stop early; or ``"typical"`` for a
+            foreign optimiser that may ask for more or less, depending on what it measures.
+    """
+
+    jobs: int
+    circuits: int
+    shots: int
+    qpu_seconds: float
+    two_qubit_depth: int
+    expected_fidelity: float
+    kind: str
+
+    def __str__(self) -> str:
+        return (
+            f"jobs {self.jobs:,}, circuits {self.circuits:,}, shots {self.shots:,}, "
+            f"QPU seconds {self.qpu_seconds:,.1f} ({self.kind} counts); two-qubit depth "
+            f"{self.two_qubit_depth:,}, expected fidelity {self.expected_fidelity:.2g}"
+        )
+
+
+def estimate_cost(estimator: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Cost:
+    """Price ``estimator.predict(X)`` or, given ``y``, ``estimator.fit(X, y)``, gradients included.
+
+    The estimator must have a ``backend``. It is not changed, and nothing is submitted.
+    """
+    if not isinstance(estimator, Trainable):
+        raise TypeError(
+            f"estimate_cost takes one of this package's estimators, got a "
+            f"{type(estimator).__name__}. For a pipeline, price its last step on transformed data."
+        )
+    twin = _dry_copy(estimator)
+    if y is None:
+        usage, kind = _predict(twin, X), "exact"
+    else:
+        usage, kind = _fit(twin, X, y, sample_weight)
+        if kind == "exact" and _certain_epochs(estimator) < _epochs(estimator):
+            kind = "upper bound"
+    circuits, target = twin.backend.sample_circuits(), twin.backend.target
+    return Cost(
+        usage.jobs,
+        usage.circuits,
+        usage.shots,
+        usage.qpu_seconds,
+        max(map(two_qubit_depth, circuits), default=0),
+        min((expected_fidelity(circuit, target) for circuit in circuits), default=1.0),
+        kind,
+    )
+
+
+def check_affordable(model: Trainable, X: Any, y: Any, sample_weight: Any = None) -> None:
+    """Refuse, before its first job, a fit that is certain to run into the cap."""
+    cap = _device(model).connection.cap
+    if cap < math.inf and (epochs := _certain_epochs(model)):
+        usage = _epoch(_dry_copy(model), X, y, sample_weight) * epochs
+        check_cap(usage.qpu_seconds, cap)
+
+
+def _device(model: Trainable) -> Device:
+    if model.backend is None:
+        raise ValueError(
+            "Only a run on a backend has a price. Set backend=, or for a fitted model pass "
+            "model.using(backend=...)."
+        )
+    if isinstance(model.backend, Device):
+        return model.backend
+    return Device(model.backend, model.shots, model.device_options)
+
+
+def _dry_copy(model: Trainable) -> Trainable:
+    twin = copy.copy(model)
+    twin.backend, twin.random_state = CountingDevice(_device(model)), 0
+    twin.checkpoint = twin.callback = None
+    twin.verbose = twin.track_clean_loss = twin.compare_clean_loss = False
+    return twin
+
+
+def _predict(twin: Trainable, X: Any) -> Usage:
+    if twin.__sklearn_is_fitted__():
+        twin.predict(X)
+    else:  # the circuits depend on the inputs alone, and not on the head
+        rows = in_double(twin._read(X, reset=True))
+        twin._inputs = twin._learn_inputs(rows, np.ones(len(rows)))
+        twin._architecture = twin._design(2)
+        twin._connect(0)
+        weights = twin._first_weights(twin._network, np.random.RandomState(0))
+        twin._network.forward(twin._encode(rows), weights)
+    return twin.backend.usage
+
+
+def _fit(twin: Trainable, *data: Any) -> tuple[Usage, str]:
+    optimizer, epochs = _optimizer(twin), _epochs(twin)
+    if isinstance(optimizer, StepRule):
+        return _epoch(twin, *data) * epochs, "exact"
+    if optimizer == "l-bfgs-b":
+        twin.optimizer = "adam"  # whose epoch is one gradient
+        return _epoch(twin, *data) * (1 + _LBFGS_GRADIENTS_PER_STEP * epochs), "upper bound"
+    twin.n_iter_no_change = 2**62
+    return twin.fit(*data).backend.usage, "typical"
+
+
+def _epoch(twin: Trainable, *data: Any) -> Usage:
+    twin.max_iter = 1
+    return twin.fit(*data).backend.usage
+
+
+def _optimizer(model: Trainable) -> Any:
+    chosen = model.optimizer
+    return read_optimizer(model._default_optimizer(is_steady=False) if chosen is None else chosen)
+
+
+def _epochs(model: Trainable) -> int:
+    model._check_parameters()
+    if model.max_iter is not None:
+        return model.max_iter
+    return getattr(_optimizer(model), "maxiter", model._default_iterations)
+
+
+def _certain_epochs(model: Trainable) -> int:
+    """Those that no callback, checkpoint, optimiser or validation loss can spare."""
+    if model.callback or model.checkpoint or not isinstance(_optimizer(model), StepRule):
+        return 0
+    epochs = _epochs(model)
+    return min(epochs, model.n_iter_no_change + 1) if model.early_stopping else epochs
