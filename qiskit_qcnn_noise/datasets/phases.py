@@ -105,7 +105,8 @@ def _sectors(num_qubits: int) -> list[_Sector]:
     return [
         _Sector(
             basis,
-            *(operator[basis][:, basis].toarray() for operator in (cluster, string)),
+            cluster[basis][:, basis].toarray(),
+            string[basis][:, basis].toarray(),
             field[basis],
             coupling[basis],
         )

@@ -1,0 +1,85 @@
+"""The walk over nested values. An object becomes ``{"$": its kind, **its parts}``."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+from qiskit.circuit import Parameter, ParameterVector, ParameterVectorElement
+from qiskit.circuit.parametertable import ParameterView
+
+from qiskit_qcnn_noise.models.plain_data import arrays, circuits, noise_models, options
+from qiskit_qcnn_noise.models.plain_data.kind import NotPlainError
+
+_KINDS = {
+    kind.name: kind for table in (arrays, circuits, noise_models, options) for kind in table.KINDS
+}
+
+
+def _refuse(value: Any) -> Any:
+    raise NotPlainError(f"{getattr(value, '__qualname__', type(value).__name__)} is not plain data")
+
+
+def to_plain(value: Any, substitute: Callable[[Any], Any] = _refuse) -> Any:
+    """Return ``value`` as strict JSON data, or raise :class:`NotPlainError`.
+
+    Args:
+        value: What to encode.
+        substitute: Gives what to encode in place of an object of no known kind.
+    """
+    numbers: dict[Any, int] = {}  # parameters may share a name, so they go by first appearance
+
+    def encode(value: Any) -> Any:
+        exact_type = type(value)
+        if value is None or exact_type in (bool, int, str):
+            return value
+        if exact_type is float and math.isfinite(value):
+            return value
+        if isinstance(value, list | ParameterVector | ParameterView):
+            return [encode(item) for item in value]
+        if exact_type is dict and all(type(key) is str and key != "$" for key in value):
+            return {key: encode(item) for key, item in value.items()}
+        if isinstance(value, Parameter):
+            return {"$": "parameter", **identify(value)}
+        for kind in _KINDS.values():
+            if isinstance(value, kind.types) and kind.when(value):
+                return {"$": kind.name, **encode(kind.parts(value))}
+        return encode(substitute(value))
+
+    def identify(parameter: Parameter) -> dict[str, Any]:
+        if isinstance(parameter, ParameterVectorElement):
+            vector = parameter.vector
+            number = numbers.setdefault(vector[0], len(numbers))
+            return {"name": vector.name, "number": number, "index": parameter.index}
+        return {"name": parameter.name, "number": numbers.setdefault(parameter, len(numbers))}
+
+    return encode(value)
+
+
+def from_plain(data: Any) -> Any:
+    """Build again what :func:`to_plain` encoded."""
+    made: dict[int, Any] = {}
+
+    def decode(data: Any) -> Any:
+        if isinstance(data, list):
+            return [decode(item) for item in data]
+        if not isinstance(data, dict):
+            return data
+        parts = {key: decode(item) for key, item in data.items() if key != "$"}
+        if "$" not in data:
+            return parts
+        if data["$"] == "parameter":
+            return parameter(**parts)
+        if data["$"] not in _KINDS:
+            raise ValueError(f"unknown kind of value {data['$']!r}")
+        return _KINDS[data["$"]].build(**parts)
+
+    def parameter(name: str, number: int, index: int | None = None) -> Parameter:
+        if number not in made:
+            made[number] = Parameter(name) if index is None else ParameterVector(name)
+        if index is None:
+            return made[number]
+        if index >= len(made[number]):
+            made[number].resize(index + 1)
+        return made[number][index]
+
+    return decode(data)

@@ -1,0 +1,123 @@
+"""The work of one run, as a worker does it: fit, then score under each condition."""
+
+import time
+import traceback
+import warnings
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache
+from importlib.metadata import version
+from typing import Any, NamedTuple
+
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+
+from qiskit_qcnn_noise.models.files import dumps, loads
+from qiskit_qcnn_noise.models.plain_data import NotPlainError, fingerprint, to_plain
+from qiskit_qcnn_noise.studies.store import Record
+from qiskit_qcnn_noise.utils.version import VERSION
+
+Data = dict[str, tuple[Any, Any]]  # "train" and perhaps "test", each X and y
+
+
+class Condition(NamedTuple):
+    """Where to score a model: the arguments of ``using``, or ``None`` for as it was fitted."""
+
+    name: Any
+    using: Mapping[str, Any] | None
+
+
+class Outcome(NamedTuple):
+    """What a worker sends back. The model is there only if it is new."""
+
+    key: str
+    record: Record
+    model: bytes | None = None
+
+
+class Job(NamedTuple):
+    """One run, and the conditions by fingerprint that it has still to be scored under.
+
+    If ``model`` holds an earlier fit, only the scoring is left.
+    """
+
+    key: str
+    estimator: Any
+    record: Record
+    conditions: dict[str, Condition]
+    model: bytes | None = None
+
+    def failed(self, error: BaseException) -> Outcome:
+        """The outcome of this job if ``error`` ended it."""
+        if self.model is not None:  # the fit stands
+            scores = {key: _failure(each, error) for key, each in self.conditions.items()}
+            return Outcome(self.key, replace(self.record, scores=self.record.scores | scores))
+        trace = "".join(traceback.format_exception(error))
+        return Outcome(self.key, replace(self.record, error=_cause(error), traceback=trace))
+
+
+@cache
+def versions() -> dict[str, str]:
+    """The versions of this package and of the libraries that results can depend on."""
+    libraries = ("qiskit", "qiskit-aer", "numpy", "scipy", "scikit-learn", "numba")
+    return {"qiskit_qcnn_noise": VERSION} | {name: version(name) for name in libraries}
+
+
+def execute(job: Job, data: Data) -> Outcome:
+    """Do a job. Whatever it raises becomes its recorded cause."""
+    try:
+        if job.model is None:
+            model, record, saved = _fit(job, data)
+        else:
+            model, record, saved = loads(job.model, job.key), job.record, None
+    except Exception as error:
+        return job.failed(error)
+    scores = dict(record.scores)
+    for key, condition in job.conditions.items():
+        seed = int(fingerprint(record.seed, key)[:8], 16)  # the same whatever else is scored
+        try:
+            scores[key] = {"condition": condition.name, **_score(model, condition, seed, data)}
+        except Exception as error:
+            scores[key] = _failure(condition, error)
+    return Outcome(job.key, replace(record, scores=scores), saved)
+
+
+def _fit(job: Job, data: Data) -> tuple[Any, Record, bytes | None]:
+    model = clone(job.estimator)
+    seeded = [name for name in model.get_params() if name.endswith("random_state")]
+    model.set_params(**dict.fromkeys(seeded, job.record.seed))
+    start = time.perf_counter()
+    with warnings.catch_warnings(record=True) as caught:  # nobody reads a worker's own output
+        model.fit(*data["train"])
+    record = replace(job.record, seconds=time.perf_counter() - start, versions=versions())
+    record.warnings = sorted({f"{each.category.__name__}: {each.message}" for each in caught})
+    last = model[-1] if isinstance(model, Pipeline) else model
+    record.history = to_plain(getattr(last, "history_", None))
+    saved = None
+    with suppress(NotPlainError):  # a pipeline, say: its scores and history are still kept
+        saved = dumps(model)
+    return model, replace(record, has_model=saved is not None), saved
+
+
+def _score(model: Any, condition: Condition, seed: int, data: Data) -> dict[str, float]:
+    if isinstance(model, Pipeline):
+        if len(model) > 1:
+            data = {part: (model[:-1].transform(X), y) for part, (X, y) in data.items()}
+        model = model[-1]
+    if condition.using is not None:
+        model = model.using(**condition.using, random_state=seed)
+    metrics = {}
+    for part, (X, y) in data.items():
+        if hasattr(model, "mean_loss"):
+            metrics[f"{part}_loss"] = float(model.mean_loss(X, y))
+        metrics[f"{part}_score"] = float(model.score(X, y))
+    return metrics
+
+
+def _failure(condition: Condition, error: BaseException) -> dict[str, Any]:
+    return {"condition": condition.name, "error": _cause(error)}
+
+
+def _cause(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}"

@@ -1,0 +1,181 @@
+"""Plots. Each draws on the Matplotlib axes that it is given, or on new ones, and returns them."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.colors import ListedColormap
+from numpy.typing import ArrayLike
+
+from qiskit_qcnn_noise.datasets.phases import phase_grid
+from qiskit_qcnn_noise.studies.results import METRICS, histories, setting_columns, summarize
+from qiskit_qcnn_noise.utils.checks import check_choice
+
+Columns = str | Sequence[str] | None
+
+
+def plot_loss_curves(
+    results: pd.DataFrame, by: Columns = None, *, column: str = "loss", ax: Axes | None = None
+) -> Axes:
+    """Draw each setting's mean loss by epoch, in a band of one standard deviation over its runs.
+
+    Args:
+        results: A sweep's table.
+        by: The columns that tell the curves apart. By default the settings that vary.
+        column: The column of the histories to draw, such as ``"clean_loss"``.
+        ax: Where to draw.
+    """
+    curves = histories(results)
+    check_choice("column", column, list(curves))
+    names = [name for name in _columns(results, by) if name != "condition"]
+    renamed = [f"{name}_setting" if f"{name}_setting" in curves else name for name in names]
+    ax = _axes(ax)
+    lines = {}
+    for text, group in _groups(curves, renamed):
+        losses = group.groupby("epoch")[column]
+        mean, spread = losses.mean(), losses.std().fillna(0)
+        (lines[text],) = ax.plot(mean.index, mean)
+        colour = lines[text].get_color()
+        ax.fill_between(mean.index, mean - spread, mean + spread, color=colour, alpha=0.18, lw=0)
+    return _finish(ax, "epoch", column.replace("_", " "), lines, names)
+
+
+def plot_metric(
+    results: pd.DataFrame,
+    x: str,
+    metric: str = "test_loss",
+    by: Columns = None,
+    *,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw a metric's mean and standard error against a column, such as a noise level.
+
+    Args:
+        results: A sweep's table.
+        x: The column along the axis. Numbers are placed by value, anything else in order.
+        metric: The column to average.
+        by: The columns that tell the lines apart. By default the other settings that vary.
+        ax: Where to draw.
+    """
+    check_choice("x", x, list(results))
+    check_choice("metric", metric, [name for name in METRICS if name in results])
+    names = [name for name in _columns(results, by) if name != x]
+    ax = _axes(ax)
+    levels = pd.Index(results[x].unique())
+    numeric = pd.api.types.is_any_real_numeric_dtype(levels)
+    if not numeric:
+        texts = [_text(level) for level in levels]
+        tilt = {"rotation": 25, "ha": "right"} if len("".join(texts)) > 40 else {}
+        ax.set_xticks(range(len(levels)), texts, **tilt)  # type: ignore[arg-type]
+    lines = {}
+    for text, group in _groups(results, names):
+        summary = summarize(group, x)
+        summary["at"] = summary[x] if numeric else levels.get_indexer(summary[x])
+        summary = summary.sort_values("at")
+        errors = summary[f"{metric}_se"].fillna(0)
+        lines[text] = ax.errorbar(summary["at"], summary[metric], errors, marker="o", ms=4)
+    return _finish(ax, x, metric.replace("_", " "), lines, names)
+
+
+def plot_phase_diagram(values: ArrayLike, *, label: str = "", ax: Axes | None = None) -> Axes:
+    """Colour the plane of (h1, h2) by one value in [0, 1] for each point of ``phase_grid``."""
+    flat = np.ravel(values)
+    size = round(len(flat) ** 0.5)
+    if size**2 != len(flat):
+        raise ValueError(f"values must hold one number a point of a square grid, got {len(flat)}.")
+    h1, h2 = phase_grid(size).T.reshape(2, size, size)
+    ax = _axes(ax)
+    mesh = ax.pcolormesh(h1, h2, flat.reshape(size, size), vmin=0, vmax=1, rasterized=True)
+    ax.figure.colorbar(mesh, ax=ax, label=_text(label))
+    ax.set(xlabel="$h_1 / J$", ylabel="$h_2 / J$")
+    ax.grid(False)
+    return ax
+
+
+def plot_decision_regions(
+    model: Any, X: Any, y: ArrayLike, *, resolution: int = 150, ax: Axes | None = None
+) -> Axes:
+    """Shade where a classifier of two features predicts each class, under the points ``X``."""
+    points, labels = np.asarray(X, dtype=float), np.asarray(y)
+    if points.ndim != 2 or points.shape[1] != 2:
+        raise ValueError(f"Decision regions need X with two features, got shape {points.shape}.")
+    plane = np.meshgrid(*np.linspace(points.min(axis=0), points.max(axis=0), resolution).T)
+    rows: Any = np.stack(plane, axis=-1).reshape(-1, 2)
+    if isinstance(X, pd.DataFrame):
+        rows = pd.DataFrame(rows, columns=X.columns)
+    classes = pd.Index(model.classes_)
+    regions = classes.get_indexer(model.predict(rows)).reshape(resolution, resolution)
+    colours = colormaps["tab10"](np.arange(len(classes)) % 10)
+    ax = _axes(ax)
+    limits = (-0.5, len(classes) - 0.5)
+    ax.pcolormesh(
+        *plane, regions, cmap=ListedColormap(0.3 * colours + 0.7), clim=limits, rasterized=True
+    )
+    dots = {
+        _text(name): ax.scatter(*points[labels == name].T, s=12, color=colour)
+        for name, colour in zip(classes, colours, strict=True)
+    }
+    across, up = X.columns if isinstance(X, pd.DataFrame) else ("feature 0", "feature 1")
+    return _finish(ax, across, up, dots, ["class"])
+
+
+def plot_gradient_ratios(
+    ratios: Mapping[float, ArrayLike],
+    *,
+    limits: tuple[float, float] = (-0.5, 2),
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw a histogram of noisy over clean gradients for each depolarizing p, marking 1 - p."""
+    ax = _axes(ax)
+    bars = {}
+    for p, values in ratios.items():
+        counts, edges = np.histogram(np.ravel(values), 100, limits)
+        bars[_text(p)] = steps = ax.stairs(counts, edges, fill=True, alpha=0.5)
+        ax.axvline(1 - p, color=steps.get_facecolor(), alpha=1, linestyle=":")
+    return _finish(ax, "gradient with noise / gradient without", "count", bars, ["p"])
+
+
+def varying_columns(results: pd.DataFrame) -> list[str]:
+    """The settings that take more than one value in a sweep's table."""
+    return [name for name in setting_columns(results) if results[name].nunique(dropna=False) > 1]
+
+
+def _columns(results: pd.DataFrame, by: Columns) -> list[str]:
+    if by is None:
+        return varying_columns(results)
+    return [
+        check_choice("by", name, list(results)) for name in ([by] if isinstance(by, str) else by)
+    ]
+
+
+def _groups(frame: pd.DataFrame, names: list[str]) -> Iterator[tuple[str, pd.DataFrame]]:
+    if not names:
+        yield "", frame
+        return
+    for values, group in frame.groupby(names, sort=False, dropna=False):
+        yield ", ".join(map(_text, values)), group
+
+
+def _axes(ax: Axes | None) -> Axes:
+    if ax is not None:
+        return ax
+    from matplotlib import pyplot
+
+    return pyplot.subplots(layout="constrained")[1]
+
+
+def _text(value: Any) -> str:
+    """Matplotlib would read what stands between dollar signs as a formula."""
+    return (f"{value:g}" if isinstance(value, float) else str(value)).replace("$", r"\$")
+
+
+def _finish(ax: Axes, across: Any, up: Any, artists: dict[str, Any], names: list[str]) -> Axes:
+    ax.set(xlabel=_text(across), ylabel=_text(up))
+    if names and artists:
+        legend = ax.legend(artists.values(), [" "] * len(artists), title=_text(", ".join(names)))
+        for entry, text in zip(legend.get_texts(), artists, strict=True):
+            entry.set_text(text)  # legend() would drop a label that starts with an underscore
+    return ax

@@ -1,0 +1,1 @@
+"""The experiments of both papers, as short definitions over ``sweep``."""

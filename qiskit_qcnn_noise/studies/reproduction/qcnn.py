@@ -1,0 +1,234 @@
+"""The tables and loss curves of Fan, Lau and Kwek. ``data`` is ``"phases"`` or ``"mnist"``."""
+
+import math
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from qiskit_qcnn_noise.datasets.phases import load_phase_states
+from qiskit_qcnn_noise.noise.injectors import AdversarialNoise, DepolarizingNoise, GaussianNoise
+from qiskit_qcnn_noise.studies import recipes
+from qiskit_qcnn_noise.studies.plots import plot_loss_curves, plot_metric, plot_phase_diagram
+from qiskit_qcnn_noise.studies.report import Claim, Picture, Section
+from qiskit_qcnn_noise.studies.reproduction import published
+from qiskit_qcnn_noise.studies.reproduction.comparison import (
+    ACCURACY_TOLERANCE,
+    LOSS_TOLERANCE,
+    agreement,
+    listing,
+    mean_by,
+    rising,
+    side_by_side,
+    summary_table,
+)
+from qiskit_qcnn_noise.studies.reproduction.study import Study
+from qiskit_qcnn_noise.studies.results import histories, summarize
+
+RECIPES = {"phases": recipes.phase_qcnn, "mnist": recipes.mnist_qcnn}
+TEN_SEEDS = range(10)
+ONE_SEED = (1,)
+NOISELESS = "Noise enters training only: every loss and accuracy shown is noiseless."
+ADJOINT = "Gradients are adjoint, which follows the path of the paper's finite differences."
+
+
+def train(
+    study: Study, data: str, noise: type, levels: dict, seeds: range | tuple[int, ...]
+) -> pd.DataFrame:
+    """Train with the paper's recipe under one kind of noise. Level 0 is no noise."""
+
+    def recipe(level: float) -> object:
+        random = noise is GaussianNoise and level > 0
+        gradient = "finite_difference" if random else "adjoint"
+        return RECIPES[data](noise(level) if level else None, gradient=gradient)
+
+    return study.run(recipe, levels, getattr(study, data), seeds)
+
+
+def curves(caption: str, results: pd.DataFrame, by: str) -> Picture:
+    """The noiseless training loss by epoch."""
+    return Picture(caption, partial(plot_loss_curves, results, by, column="clean_loss"))
+
+
+def gaussian(study: Study, data: str) -> Section:
+    """Tables I, IV and V, and Figs. 2, 4 to 6, 11 and 12."""
+    table = published.GAUSSIAN[data]
+    levels = {"sigma": study.cut(list(table.values), [0, 1e-4])}
+    results = train(study, data, GaussianNoise, levels, study.cut(TEN_SEEDS, ONE_SEED))
+    losses = mean_by(results, "sigma")
+    pictures = [curves("Training loss, in bands of one standard deviation", results, "sigma")]
+    if data == "phases":
+        first = results.drop_duplicates("sigma").set_index("sigma")["run"]
+        pictures.append(_diagram("The string order, which is the label", study.phases.y_test))
+        for sigma in (0, 1e-4):
+            caption = f"Predicted after training on the row h2 = 0, at sigma {sigma:g}"
+            exact = first[sigma].model.using()
+            pictures.append(_diagram(caption, exact.predict(study.phases.X_test)))
+    else:
+        losses = losses.drop(1e-5, errors="ignore")  # the paper finds no difference there
+    return Section(
+        text=f"{study.cut('Ten seeds', 'One seed, against the mean of ten')}. {NOISELESS} Under "
+        "noise, gradients are central differences with epsilon 1e-4 and a fresh draw for each "
+        "sample and evaluation; without, they are adjoint.",
+        tables={table.name: side_by_side(results, "sigma", table)},
+        pictures=pictures,
+        claims=[
+            *study.cut([agreement(results, "sigma", table)], []),
+            rising("The more Gaussian noise, the higher the final loss.", losses),
+        ],
+    )
+
+
+def epsilon(study: Study, data: str) -> Section:
+    """Figs. 7 and 13."""
+
+    def recipe(step: float) -> object:
+        return RECIPES[data](GaussianNoise(1e-3), epsilon=step)
+
+    steps = {"epsilon": study.cut([1e-4, 1e-3, 1e-2, 1e-1], [1e-4, 1e-2])}
+    noisy = study.run(recipe, steps, getattr(study, data), ONE_SEED)
+    clean = train(study, data, GaussianNoise, {"sigma": [0]}, ONE_SEED)
+    results = pd.concat([noisy, clean.drop(columns="sigma").assign(epsilon="no noise")])
+    losses, floor = mean_by(noisy, "epsilon"), clean["train_loss"].item()
+    recovered = (losses[1e-4] - losses[1e-2]) / (losses[1e-4] - floor)
+    return Section(
+        text=f"One seed, sigma 1e-3, central differences with a growing step. {NOISELESS}",
+        tables={"": summary_table(results, "epsilon", data == "mnist")},
+        pictures=[curves("Training loss", results, "epsilon")],
+        claims=[
+            Claim(
+                "With epsilon 1e-2, training comes close to the noiseless run.",
+                recovered >= 0.9,
+                f"It closes {recovered:.1%} of the gap from {losses[1e-4]:.4g} at epsilon 1e-4 to "
+                f"{floor:.4g}; we ask for 90%.",
+            )
+        ],
+    )
+
+
+def depolarizing(study: Study, data: str) -> Section:
+    """Tables II, VI and VIII, and Figs. 8, 14, 16 and 24."""
+    table = published.DEPOLARIZING[data]
+    levels = {"p": study.cut(list(table.values), [0, 0.5])}
+    every_seed = train(study, data, DepolarizingNoise, levels, study.cut(TEN_SEEDS, ONE_SEED))
+    results = every_seed[every_seed["seed"].isin(ONE_SEED)]
+    epochs = histories(results)
+    early = mean_by(epochs[epochs["epoch"] == 5], "p", "clean_loss")
+    section = Section(
+        text=f"{table.name} has one seed. {NOISELESS} {ADJOINT}",
+        tables={table.name: side_by_side(results, "p", table)},
+        pictures=[curves("Training loss", results, "p")],
+        claims=[rising("The larger p, the more slowly the loss falls at first (epoch 5).", early)],
+    )
+    losses = mean_by(results, "p")
+    if data == "phases":
+        strong = losses[(losses.index == 0) | (losses.index >= 0.2)]
+        section.claims.append(rising("From p = 0.2 on, the final loss is higher.", strong))
+    else:
+        _add_mnist_claims(section, results, epochs)
+    if not study.quick:
+        caption = "The same over ten seeds, which the paper does not give"
+        section.tables[caption] = summary_table(every_seed, "p", data == "mnist")
+        if data == "phases":
+            _add_table_viii(section, every_seed[every_seed["p"] <= 0.05])
+    return section
+
+
+def _add_table_viii(section: Section, results: pd.DataFrame) -> None:
+    table = published.DEPOLARIZING_TEN_SEEDS
+    clean, noisy = summarize(results, "p").itertuples()
+    change = noisy.train_loss - clean.train_loss
+    error = math.hypot(noisy.train_loss_se, clean.train_loss_se)
+    section.tables[table.name] = side_by_side(results, "p", table)
+    section.pictures.append(curves("Training loss over ten seeds", results, "p"))
+    section.claims += [
+        agreement(results, "p", table),
+        Claim(
+            "Over ten seeds, p = 0.05 neither helps nor much harms.",
+            -2 * error < change < LOSS_TOLERANCE * clean.train_loss,
+            f"The training loss changes by {change:+.4f} ± {error:.4f}.",
+        ),
+    ]
+
+
+def _add_mnist_claims(section: Section, results: pd.DataFrame, epochs: pd.DataFrame) -> None:
+    losses, accuracies = mean_by(results, "p"), mean_by(results, "p", "test_score")
+    rises = epochs[epochs.groupby("p")["clean_loss"].diff() > 0]
+    first = rises.groupby("p")["epoch"].min().reindex(losses.index, fill_value=np.inf)
+    section.tables["Fig. 16: the first epoch at which the loss rises"] = pd.DataFrame(
+        {"p": first.index, "paper": first.index.map(published.FIRST_OVERSHOOT), "ours": first}
+    ).replace(np.inf, "never")
+    section.claims += [
+        Claim(
+            "The first overshoot comes later as p grows.",
+            first.is_monotonic_increasing and first.iloc[-1] > first.iloc[0],
+            listing(first, "g"),
+        ),
+        Claim(
+            "Every noisy run ends at a lower loss than the noiseless one.",
+            bool((losses.drop(0) < losses[0]).all()),
+            listing(losses),
+        ),
+        Claim(
+            "The test accuracy hardly changes (by at most 2 points).",
+            bool((accuracies - accuracies[0]).abs().max() <= ACCURACY_TOLERANCE),
+            listing(accuracies, ".1%"),
+        ),
+    ]
+
+
+def adversarial(study: Study, data: str) -> Section:
+    """Tables III and VII, and Figs. 10 and 17."""
+    table = published.ADVERSARIAL[data]
+    levels = {"budget": study.cut(list(table.values), [0, 0.1])}
+    results = train(study, data, AdversarialNoise, levels, ONE_SEED)
+    claims = [rising("The final loss rises with the budget.", mean_by(results, "budget"))]
+    if data == "mnist":
+        errors = 1 - mean_by(results, "budget", "test_score")
+        claims.append(rising("So does the share of test images that are misread.", errors))
+    return Section(
+        text="One seed. The budget bounds the mean absolute value of the adversary's numbers. "
+        f"{NOISELESS} {ADJOINT}",
+        tables={table.name: side_by_side(results, "budget", table)},
+        pictures=[
+            curves("Training loss", results, "budget"),
+            Picture("Final test loss", partial(plot_metric, results, "budget", by=())),
+        ],
+        claims=claims,
+    )
+
+
+def labels(study: Study) -> Section:
+    """The noiseless row of Table I with the label that the text names, and with the one we use."""
+    table = published.GAUSSIAN["phases"]
+    section = Section(
+        text="The paper's text labels each state by the curvature of its energy along h2. That is "
+        "negative, so here it is flipped and scaled to [0, 1]. Every other section uses the string "
+        f"order, which is what gives the paper's tables. {ADJOINT}"
+    )
+    for label, split in {
+        "string order": study.phases,
+        "curvature": load_phase_states("curvature"),
+    }.items():
+        results = study.run(
+            lambda _: recipes.phase_qcnn(gradient="adjoint"),
+            {"sigma": [0]},
+            split,
+            study.cut(TEN_SEEDS, ONE_SEED),
+            label=label,
+        )
+        claim = agreement(results, "sigma", table)
+        predicted = results["run"].iloc[0].model.predict(split.X_test)
+        section.tables[f"Labelled by the {label}"] = side_by_side(results, "sigma", table)
+        section.claims.append(
+            claim._replace(statement=f"The {label} gives the noiseless row of Table I.")
+        )
+        section.pictures += [
+            _diagram(f"The {label}", split.y_test),
+            _diagram(f"The {label} as predicted", predicted),
+        ]
+    return section
+
+
+def _diagram(caption: str, values: np.ndarray) -> Picture:
+    return Picture(caption, partial(plot_phase_diagram, values))

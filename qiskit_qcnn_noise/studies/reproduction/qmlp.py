@@ -1,0 +1,247 @@
+"""The experiments of Alam and Ghosh. Depth counts the layers of all blocks together."""
+
+from functools import partial
+from typing import Any
+
+import pandas as pd
+
+from qiskit_qcnn_noise.datasets.stand_ins import STAND_INS, make_stand_in
+from qiskit_qcnn_noise.noise.device import device_model
+from qiskit_qcnn_noise.studies import recipes
+from qiskit_qcnn_noise.studies.plots import plot_decision_regions, plot_loss_curves, plot_metric
+from qiskit_qcnn_noise.studies.report import Claim, Picture, Section, with_error
+from qiskit_qcnn_noise.studies.reproduction.comparison import mean_by, summary_table
+from qiskit_qcnn_noise.studies.reproduction.study import Study
+
+MODELS = {"QMLP": recipes.qmlp, "DeepQMLP": recipes.deep_qmlp}
+DEPTHS = (4, 6, 8)
+SCALES = (0.25, 0.5, 1, 2, 4)
+SHOTS = 10_000
+CLOSEST_PAIRS = 17
+_PUBLISHED_GAINS = {2: (20.86, 1.12), 4: (25.3, 7.93)}  # by scale: % less loss, % more accuracy
+_GATE_NOISE = (
+    "Trained without noise, then scored on the training data with depolarizing errors of 0.1% "
+    f"after each one-qubit gate and 1% after each CRZ, times a scale, at {SHOTS:,} shots."
+)
+
+
+def _both_models(
+    study: Study, data: Any, depths: tuple[int, ...], seeds: range, **options: Any
+) -> pd.DataFrame:
+    return pd.concat(
+        study.run(recipe, {"depth": depths}, data, seeds, model=name, **options)
+        for name, recipe in MODELS.items()
+    )
+
+
+def _iris_seeds(study: Study) -> range:
+    return study.cut(range(10), range(3))
+
+
+def _gate_noise() -> dict[float, dict[str, Any]]:
+    return {0: {}} | {
+        scale: {"noise": recipes.gate_noise(scale), "shots": SHOTS} for scale in SCALES
+    }
+
+
+def _change(before: pd.Series, after: pd.Series) -> tuple[float, float]:
+    """The change of the mean from ``before`` to ``after`` in percent, and its paired error."""
+    ratio = after.mean() / before.mean()
+    residuals = pd.Series(after.to_numpy() - ratio * before.to_numpy())
+    return 100 * (ratio - 1), 100 * residuals.sem() / before.mean()
+
+
+def _percent(change: tuple[float, float]) -> str:
+    return "{:+.1f} ± {:.1f}%".format(*change)
+
+
+def iris_layers(study: Study) -> Section:
+    """Figs. 3 and 5."""
+    from qiskit_ibm_runtime.fake_provider import FakeMelbourneV2
+
+    layers, seeds = {"depth": (1, 2, 3, 4)}, _iris_seeds(study)
+    device = {"noise": device_model(FakeMelbourneV2()), "shots": SHOTS}
+    results = study.run(
+        recipes.qmlp, layers, study.iris, seeds, {"exact": {}, "FakeMelbourne": device}
+    )
+    early = study.run(
+        lambda depth: recipes.qmlp(depth).set_params(max_iter=20),
+        layers,
+        study.iris,
+        seeds,
+        epochs=20,
+    )
+    noisy = results[results["condition"] == "FakeMelbourne"]
+
+    def deepening(runs: pd.DataFrame, metric: str) -> tuple[float, float]:
+        return _change(*(runs.loc[runs["depth"] == depth, metric] for depth in (1, 4)))
+
+    rows = [
+        ("loss after 20 epochs, exact", "-56.3%", deepening(early, "train_loss")),
+        ("accuracy after 20 epochs, exact", "+1.35%", deepening(early, "train_score")),
+        ("loss on FakeMelbourne", "+8.99%", deepening(noisy, "train_loss")),
+        ("accuracy on FakeMelbourne", "-4.62%", deepening(noisy, "train_score")),
+    ]
+    changes = pd.DataFrame(rows, columns=["", "paper", "ours"])
+    loss, accuracy, noisy_loss, noisy_accuracy = changes["ours"]
+    return Section(
+        text=f"{len(seeds)} seeds, where the paper has one; adjoint gradients. The device's noise "
+        f"is simulated on the circuit as transpiled for it, at {SHOTS:,} shots.",
+        tables={
+            "From one layer to four": changes.assign(ours=changes["ours"].map(_percent)),
+            "After 50 epochs": summary_table(results, ["condition", "depth"]),
+        },
+        pictures=[
+            Picture("Training loss", partial(plot_loss_curves, results, "depth")),
+            Picture("Final loss", partial(plot_metric, results, "depth", "train_loss")),
+        ],
+        claims=[
+            Claim(
+                "Without noise, four layers beat one.",
+                loss[0] < 0 <= accuracy[0],
+                f"Loss {_percent(loss)}, accuracy {_percent(accuracy)}.",
+            ),
+            Claim(
+                "On the device, four layers do worse than one.",
+                noisy_loss[0] > 0 > noisy_accuracy[0],
+                f"Loss {_percent(noisy_loss)}, accuracy {_percent(noisy_accuracy)}.",
+            ),
+        ],
+    )
+
+
+def iris_depth(study: Study) -> Section:
+    """Fig. 6(a) and (b)."""
+    results = _both_models(study, study.iris, DEPTHS, _iris_seeds(study))
+    deepest = results[results["depth"] == 8]
+    loss, accuracy = (
+        mean_by(deepest, "model", metric).diff().iloc[-1]
+        for metric in ("train_loss", "train_score")
+    )
+    return Section(
+        text=f"{len(_iris_seeds(study))} seeds and adjoint gradients. DeepQMLP has two blocks.",
+        tables={"": summary_table(results, ["depth", "model"])},
+        pictures=[
+            Picture(f"{name}: training loss", partial(plot_loss_curves, runs, "depth"))
+            for name, runs in results.groupby("model", sort=False)
+        ],
+        claims=[
+            Claim(
+                'At 8 layers the two models differ by "below 1%", which we read as 0.01.',
+                max(abs(loss), abs(accuracy)) < 0.01,
+                f"DeepQMLP minus QMLP: {loss:+.4f} in loss, {accuracy:+.4f} in accuracy.",
+            )
+        ],
+    )
+
+
+def iris_gate_noise(study: Study) -> Section:
+    """The paper's comparison under gate noise, on real data."""
+    seeds = _iris_seeds(study)
+    results = _both_models(study, study.iris, (8,), seeds, conditions=_gate_noise())
+    return _resilience(
+        f"Eight layers in all, {len(seeds)} seeds, adjoint gradients. {_GATE_NOISE} The paper's "
+        "figures are from its synthetic sets, not from Iris.",
+        {"Iris": results},
+    )
+
+
+def _stand_in_runs(study: Study, **options: Any) -> pd.DataFrame:
+    return pd.concat(
+        _both_models(
+            study, make_stand_in(name), DEPTHS, study.cut(range(3), range(1)), set=name, **options
+        )
+        for name in STAND_INS
+    )
+
+
+def stand_ins(study: Study) -> Section:
+    """Figs. 6(c), 6(d), 7 and 8."""
+    results = _stand_in_runs(study)
+    untrained = (results["train_loss"] >= 0.2).sum()
+    poor = ((results["test_loss"] >= 0.25) | (results["test_score"] <= 0.9)).sum()
+    pictures = []
+    for name, runs in results.query("model == 'DeepQMLP' and depth == 8").groupby(
+        "set", sort=False
+    ):
+        X, _, y, _ = make_stand_in(name)
+        draw = partial(plot_decision_regions, runs["run"].iloc[0].model, X, y)
+        pictures.append(Picture(f"The stand-in {name!r}, and DeepQMLP's regions at 8 layers", draw))
+    return Section(
+        text="The paper shows its four sets only as a figure, so these are stand-ins of the same "
+        f"size with curved boundaries. {len(results)} runs with adjoint gradients.",
+        tables={
+            "By model": summary_table(results, ["depth", "model"]),
+            "By set": summary_table(results, "set"),
+        },
+        pictures=pictures,
+        claims=[
+            Claim(
+                "All runs but three end with a training loss under 0.2.",
+                untrained <= 3,
+                f"{untrained} of {len(results)} do not.",
+            ),
+            Claim(
+                "All but three have a test loss under 0.25 and a test accuracy over 90%.",
+                poor <= 3,
+                f"{poor} of {len(results)} do not.",
+            ),
+        ],
+    )
+
+
+def stand_ins_gate_noise(study: Study) -> Section:
+    """Fig. 9, and the paper's headline."""
+    results = _stand_in_runs(study, conditions=_gate_noise()).set_index(["set", "depth", "seed"])
+    exact = results[results["condition"] == 0]
+    shallow, deep = (exact.loc[exact["model"] == name, "train_loss"] for name in MODELS)
+    closest = (shallow - deep).abs().nsmallest(CLOSEST_PAIRS).index
+    return _resilience(
+        f"{_GATE_NOISE} A pair is a QMLP and a DeepQMLP of one set, depth and seed. The paper "
+        f"reports the {CLOSEST_PAIRS} pairs that are closest without noise.",
+        {
+            f"all {len(deep)} pairs": results.reset_index(),
+            f"the {len(closest)} closest pairs": results[results.index.isin(closest)].reset_index(),
+        },
+    )
+
+
+def _resilience(text: str, selections: dict[str, pd.DataFrame]) -> Section:
+    section = Section(text=text)
+    for name, runs in selections.items():
+        results = runs.rename(columns={"condition": "noise scale"})
+        rows, gains = [], {}
+        for scale, at_scale in results.groupby("noise scale"):
+            shallow, deep = (at_scale[at_scale["model"] == model] for model in MODELS)
+            loss, accuracy = (_change(shallow[m], deep[m]) for m in ("train_loss", "train_score"))
+            gains[scale] = loss, accuracy
+            paper = _PUBLISHED_GAINS.get(scale)
+            rows.append(
+                {
+                    "scale": scale,
+                    **{
+                        f"{model} loss": with_error(
+                            part["train_loss"].mean(), part["train_loss"].sem()
+                        )
+                        for model, part in zip(MODELS, (shallow, deep), strict=True)
+                    },
+                    "loss: paper": paper and f"-{paper[0]}%",
+                    "loss: ours": _percent(loss),
+                    "accuracy: paper": paper and f"+{paper[1]}%",
+                    "accuracy: ours": _percent(accuracy),
+                }
+            )
+        section.tables[f"DeepQMLP against QMLP, on {name}"] = pd.DataFrame(rows)
+        for metric, words in {"train_loss": "Loss", "train_score": "Accuracy"}.items():
+            draw = partial(plot_metric, results, "noise scale", metric, "model")
+            section.pictures.append(Picture(f"{words} on {name}", draw))
+        for scale in _PUBLISHED_GAINS:
+            loss, accuracy = gains[scale]
+            section.claims.append(
+                Claim(
+                    f"At {scale}x noise DeepQMLP has lower loss and higher accuracy, on {name}.",
+                    loss[0] < 0 < accuracy[0],
+                    f"Loss {_percent(loss)}, accuracy {_percent(accuracy)}.",
+                )
+            )
+    return section

@@ -1,0 +1,190 @@
+"""Fit and score an estimator over a grid and seeds, keeping each result as it ends."""
+
+import warnings
+from collections.abc import Iterable, Mapping
+from contextlib import closing
+from numbers import Integral
+from typing import Any
+
+import pandas as pd
+from sklearn.base import clone
+from sklearn.exceptions import FitFailedWarning
+from tqdm import tqdm
+
+from qiskit_qcnn_noise.models.parameters import PLACE
+from qiskit_qcnn_noise.models.plain_data import describe, fingerprint
+from qiskit_qcnn_noise.studies.grid import Grid, expand, label
+from qiskit_qcnn_noise.studies.jobs import Condition, Data, Job
+from qiskit_qcnn_noise.studies.results import table
+from qiskit_qcnn_noise.studies.store import Record, Run, Store, make_folder
+from qiskit_qcnn_noise.studies.workers import run_locally, run_on_dask
+from qiskit_qcnn_noise.utils.checks import check_choice, check_count
+from qiskit_qcnn_noise.utils.files import StrPath
+from qiskit_qcnn_noise.utils.version import VERSION
+
+
+def sweep(
+    estimator: Any,
+    grid: Grid,
+    X: Any,
+    y: Any,
+    *,
+    X_test: Any = None,
+    y_test: Any = None,
+    seeds: int | Iterable[int] = 1,
+    conditions: Mapping[Any, Mapping[str, Any] | None] | None = None,
+    out: StrPath | None = None,
+    n_jobs: int | None = -1,
+    client: Any = None,
+    progress: bool | str = True,
+) -> pd.DataFrame:
+    """Fit ``estimator`` at each point of ``grid`` with each seed, and score it.
+
+    A run that fails is recorded with its cause, and the others go on.
+
+    Args:
+        estimator: Any of this package's estimators, a pipeline that ends in one, or a classical
+            baseline. It is not changed.
+        grid: A list of values for each parameter to vary, or a dict from your own labels to the
+            values. A list of such grids is their union.
+        X: The training rows.
+        y: Their targets.
+        X_test: Rows to score on as well.
+        y_test: Their targets.
+        seeds: The values of ``random_state``, or how many, counting from 0.
+        conditions: Where to score each fitted model: by name, the arguments of ``using``. ``{}``
+            is exact simulation and ``None`` is as the model was fitted, which is the default.
+        out: A folder that keeps each run as it ends. Runs found there are not repeated.
+        n_jobs: How many local processes to use, as in joblib.
+        client: A ``distributed.Client`` to use in their place. Its workers need no shared disk.
+        progress: Show progress and time left, under this title if it is text.
+
+    Returns:
+        A row for each point, seed and condition, with ``train_loss``, ``train_score``,
+        ``test_loss``, ``test_score``, ``error`` and ``run``. A run has ``history`` and ``model``.
+    """
+    if (X_test is None) != (y_test is None):
+        raise ValueError("Give X_test and y_test together.")
+    data = {"train": (X, y)} | ({} if X_test is None else {"test": (X_test, y_test)})
+    named = _conditions(conditions)
+    planned = _plan(estimator, grid, data, _seeds(seeds), dict(named))
+    store = Store(None if out is None else make_folder(out))
+
+    records = {job.key: store.finished(job.key) for job in planned}
+    jobs = [rest for job in planned if (rest := _what_is_left(job, records[job.key], store))]
+    bar = tqdm(
+        desc=progress if isinstance(progress, str) else "sweep",
+        total=len(planned),
+        initial=len(planned) - len(jobs),
+        unit="run",
+        smoothing=0,
+        disable=not progress,
+    )
+    work = run_locally(jobs, data, n_jobs) if client is None else run_on_dask(jobs, data, client)
+    with bar, closing(work):
+        for outcome in work:
+            store.add(*outcome)
+            records[outcome.key] = outcome.record
+            bar.update()
+
+    results = table(
+        (
+            Run(job.key, record, store),
+            job.record.point | {"condition": name},
+            record.scores.get(key, {}),
+        )
+        for job in planned
+        if (record := records[job.key])
+        for key, (name, _) in named
+    )
+    for text in sorted({text for run in results["run"] for text in run.record.warnings}):
+        warnings.warn(f"Runs of the sweep warned: {text}", stacklevel=2)
+    _report_failures(results)
+    return results
+
+
+def _seeds(seeds: int | Iterable[int]) -> list[int]:
+    if not isinstance(seeds, Iterable) or isinstance(seeds, Integral):
+        return list(range(check_count("seeds", seeds)))
+    chosen = [check_count("Each seed", seed, 0) for seed in seeds]
+    if not chosen or len(set(chosen)) < len(chosen):
+        raise ValueError(f"seeds must be one or more different integers, got {chosen}.")
+    return chosen
+
+
+def _conditions(conditions: Mapping[Any, Any] | None) -> list[tuple[str, Condition]]:
+    if conditions is None:
+        return [(fingerprint(None), Condition(None, None))]
+    valid = isinstance(conditions, Mapping) and len(conditions) > 0
+    if not valid or not all(isinstance(using, Mapping | None) for using in conditions.values()):
+        raise TypeError(
+            "conditions must be a dict from names to the arguments of using(), such as "
+            "{'exact': {}, '100 shots': {'shots': 100}}."
+        )
+    for using in conditions.values():
+        for argument in using or ():
+            check_choice("Each argument of a condition", argument, PLACE)
+    return [
+        (fingerprint(using), Condition(label(name), using)) for name, using in conditions.items()
+    ]
+
+
+def _plan(
+    estimator: Any, grid: Grid, data: Data, seeds: list[int], conditions: dict[str, Condition]
+) -> list[Job]:
+    """Every run of the sweep. Its key covers all settings, not only those of the grid."""
+    data_key = fingerprint(data)
+    jobs, seen = [], {}
+    for values, labels in expand(grid, estimator.get_params()):
+        model = clone(estimator).set_params(**clone(values, safe=False))
+        own_names = {name: name.rpartition("__")[2] for name in model.get_params()}
+        neutral = {"verbose": False, "random_state": 0}  # each run sets its own seed
+        model.set_params(**{key: neutral[own] for key, own in own_names.items() if own in neutral})
+        settings = model.get_params()
+        if any(settings[name] for name, own in own_names.items() if own == "checkpoint"):
+            raise ValueError("The runs of a sweep cannot share a checkpoint: use out= instead.")
+        point_key = fingerprint(describe(model), settings)
+        if point_key in seen:
+            raise ValueError(f"The points {seen[point_key]} and {labels} have the same settings.")
+        seen[point_key] = labels
+        shown = {
+            name: label(value) for name, value in settings.items() if "random_state" not in name
+        }
+        for seed in seeds:
+            key = fingerprint(VERSION, point_key, data_key, seed)
+            jobs.append(Job(key, model, Record(labels, seed, shown), conditions))
+    return jobs
+
+
+def _what_is_left(job: Job, done: Record | None, store: Store) -> Job | None:
+    if done is None:
+        return job
+    missing = {
+        key: condition
+        for key, condition in job.conditions.items()
+        if key not in done.scores or "error" in done.scores[key]
+    }
+    if not missing:
+        return None
+    placed = any(
+        getattr(job.estimator, name, None) is not None for name in ("backend", "estimator")
+    )
+    needs_place = placed and any(condition.using is None for condition in missing.values())
+    reusable = done.has_model and not needs_place
+    return job._replace(
+        record=done, conditions=missing, model=store.model_bytes(job.key) if reusable else None
+    )
+
+
+def _report_failures(results: pd.DataFrame) -> None:
+    failed = results[results["error"].notna()].drop_duplicates("run")
+    if len(failed):
+        causes = "".join(
+            f"\n{count} x {cause}" for cause, count in failed["error"].value_counts()[:5].items()
+        )
+        warnings.warn(
+            f"{len(failed)} of {results['run'].nunique()} runs failed, and the same call tries "
+            f"them again. See the table's error column.{causes}",
+            FitFailedWarning,
+            stacklevel=3,
+        )
