@@ -8,12 +8,13 @@ from qiskit_qcnn_noise.circuits.device import unshared
 
 
 class QMLPCircuit(NamedTuple):
-    """A block, with its inputs, its weights in order, and those of them that scale an input."""
+    """A block, with its inputs, its weights in order, and each weight's role and layer."""
 
     circuit: QuantumCircuit
     inputs: tuple[Parameter, ...]
     weights: tuple[Parameter, ...]
-    scales: tuple[Parameter, ...]
+    roles: tuple[str, ...]
+    layers: tuple[int, ...]
 
 
 def qmlp_circuit(
@@ -30,17 +31,21 @@ def qmlp_circuit(
         num_layers: How many layers. An ansatz is used once, as it is.
         feature_map: Takes the place of H and RZ(x) on each qubit.
         ansatz: Takes the place of all layers.
-        reencode: Encode before every layer, each input times a weight of its own. A layer's
-            scales come before its other weights.
+        reencode: Encode before every layer, each input times a scale plus an offset. A layer's
+            weights start with its scales, then its offsets.
     """
     for name, given in (("feature_map", feature_map), ("ansatz", ansatz)):
         if given is not None and getattr(given, "num_qubits", None) != num_qubits:
             raise ValueError(f"{name} must be a QuantumCircuit on {num_qubits} qubits.")
     inputs = ParameterVector("x", num_qubits if feature_map is None else feature_map.num_parameters)
     weights = ParameterVector("θ", 0)
-    circuit, scales = QuantumCircuit(num_qubits, name="QMLP"), []
+    circuit = QuantumCircuit(num_qubits, name="QMLP")
+    roles: list[str] = []
+    layers: list[int] = []
 
-    def take(count: int) -> list[Parameter]:
+    def take(role: str, count: int) -> list[Parameter]:
+        roles.extend([role] * count)
+        layers.extend([layer] * count)
         weights.resize(len(weights) + count)
         return weights[len(weights) - count :]
 
@@ -55,18 +60,18 @@ def qmlp_circuit(
         if reencode or layer == 0:
             angles = list(inputs)
             if reencode:
-                scales += (factors := take(len(inputs)))
-                angles = [factor * value for factor, value in zip(factors, inputs, strict=True)]
+                scales, offsets = take("scale", len(inputs)), take("offset", len(inputs))
+                angles = [a * x + b for a, x, b in zip(scales, inputs, offsets, strict=True)]
             if feature_map is not None:
                 append(feature_map, angles)
             else:
                 for qubit, angle in enumerate(angles):
                     circuit.rz(angle, qubit)
         if ansatz is not None:
-            append(ansatz, take(ansatz.num_parameters))
+            append(ansatz, take("ansatz", ansatz.num_parameters))
             continue
-        for qubit, angle in enumerate(take(num_qubits if num_qubits > 1 else 0)):
+        for qubit, angle in enumerate(take("crz", num_qubits if num_qubits > 1 else 0)):
             circuit.crz(angle, qubit, (qubit + 1) % num_qubits)
-        for qubit, angle in enumerate(take(num_qubits)):
+        for qubit, angle in enumerate(take("ry", num_qubits)):
             circuit.ry(angle, qubit)
-    return QMLPCircuit(circuit, tuple(inputs), tuple(weights), tuple(scales))
+    return QMLPCircuit(circuit, tuple(inputs), tuple(weights), tuple(roles), tuple(layers))

@@ -7,7 +7,7 @@ import numpy as np
 from qiskit.circuit import QuantumCircuit
 
 from qiskit_qcnn_noise.circuits.observables import PauliSums
-from qiskit_qcnn_noise.circuits.qmlp import qmlp_circuit
+from qiskit_qcnn_noise.circuits.qmlp import QMLPCircuit, qmlp_circuit
 from qiskit_qcnn_noise.circuits.task import Task
 from qiskit_qcnn_noise.neural_networks.network import Block, QuantumNetwork
 from qiskit_qcnn_noise.utils.checks import check_count
@@ -28,13 +28,15 @@ class DeepQMLP(QuantumNetwork):
         num_blocks: The number of blocks.
         feature_map: Takes the place of H and RZ(x): one circuit for all blocks, or one each.
         ansatz: Takes the place of a block's layers: one circuit for all blocks, or one each.
-        reencode: Encode before every layer, each input times a weight of its own. These scales
-            come first among a layer's weights.
+        reencode: Encode before every layer, each input times a scale plus an offset. A layer's
+            weights start with its scales, then its offsets.
         bias: Give the head a bias, as the last weights.
         **options: Those of `QuantumNetwork`.
 
     Attributes:
-        is_scale: Which of the circuits' weights are scales of inputs.
+        roles: What each of the circuits' weights is: ``"scale"``, ``"offset"``, ``"crz"``, ``"ry"``
+            or ``"ansatz"``.
+        layers: The layer of each, counted from 0 in its block.
     """
 
     def __init__(
@@ -54,9 +56,9 @@ class DeepQMLP(QuantumNetwork):
         self.num_layers = check_count("num_layers", num_layers)
         self.num_blocks = check_count("num_blocks", num_blocks)
         sums = PauliSums([{((qubit, "Z"),): 1.0} for qubit in range(width)])
-        built: dict[tuple[int, int], tuple[Task, list[bool]]] = {}
+        built: dict[tuple[int, int], tuple[Task, QMLPCircuit]] = {}
         blocks: list[Block] = []
-        is_scale: list[bool] = []
+        parts: list[QMLPCircuit] = []
         each = (
             _one_each("feature_map", feature_map, num_blocks),
             _one_each("ansatz", ansatz, num_blocks),
@@ -64,23 +66,18 @@ class DeepQMLP(QuantumNetwork):
         for encoding, layers in zip(*each, strict=True):
             key = (id(encoding), id(layers))
             if key not in built:
-                circuit, inputs, weights, scales = qmlp_circuit(
-                    width, num_layers, encoding, layers, reencode
-                )
-                scale_set = set(scales)
-                built[key] = (
-                    Task(circuit, inputs, weights, sums.paulis),
-                    [w in scale_set for w in weights],
-                )
-            task, scaling = built[key]
+                part = qmlp_circuit(width, num_layers, encoding, layers, reencode)
+                built[key] = Task(part.circuit, part.inputs, part.weights, sums.paulis), part
+            task, part = built[key]
             if blocks and len(task.inputs) != width:
                 raise ValueError(
                     f"The feature map of a later block takes the {width} outputs of the block "
                     f"before, but has {len(task.inputs)} parameters."
                 )
             blocks.append((task, sums))
-            is_scale += scaling
-        self.is_scale = np.array(is_scale, bool)
+            parts.append(part)
+        self.roles = np.array([role for part in parts for role in part.roles], str)
+        self.layers = np.array([layer for part in parts for layer in part.layers], int)
         super().__init__(blocks, check_count("num_outputs", num_outputs), bias, **options)
 
 

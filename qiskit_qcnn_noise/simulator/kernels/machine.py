@@ -118,7 +118,10 @@ def execute(
     by_registers = by_state + header[at.MAX_STATE]
     kept_states = as_vectors(aligned(address(kept)), lanes)
     tiles = (num_rows + width - 1) // width
-    while (job := take_ticket(address(tickets))) < len(weight_sets) * chunks:
+    while True:
+        job = take_ticket(address(tickets))
+        if job >= len(weight_sets) * chunks:
+            return
         weight_set, chunk = divmod(job, chunks)
         end = tiles * (chunk + 1) // chunks
         for first in range(tiles * chunk // chunks, end, _TILES_IN_CACHE):

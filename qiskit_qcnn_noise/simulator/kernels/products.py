@@ -58,7 +58,10 @@ def multiply(
     depth, width = scales.shape[1], right.shape[1] if right_transposed else right.shape[2]
     floats = aligned(address(scratch))
     packed, panels = _panel(floats), width // PANEL
-    while (job := take_ticket(address(tickets))) < len(result) * panels:
+    while True:
+        job = take_ticket(address(tickets))
+        if job >= len(result) * panels:
+            return
         batch, panel = divmod(job, panels)
         panel = panels - 1 - panel  # a triangle's long panels first, so that threads end together
         column = panel * PANEL
