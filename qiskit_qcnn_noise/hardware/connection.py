@@ -11,9 +11,10 @@ from qiskit.providers import BackendV2
 from qiskit_ibm_runtime import Batch, IBMBackend, Sampler, SamplerOptions, Session
 from qiskit_ibm_runtime.exceptions import RuntimeJobNotFound
 
-from qiskit_qcnn_noise.hardware.local import LocalSimulator, noise_fingerprint
+from qiskit_qcnn_noise.hardware.local import LocalSimulator, in_short_sweeps, noise_fingerprint
 from qiskit_qcnn_noise.hardware.options import DeviceOptions
 from qiskit_qcnn_noise.hardware.price import DEFAULT_CAP, MAX_JOB_SECONDS, Usage
+from qiskit_qcnn_noise.hardware.rounds import Pub
 from qiskit_qcnn_noise.utils.checks import check_count
 
 DEFAULT_SHOTS = 1024
@@ -68,12 +69,13 @@ class Connection:
         """The size of a job of so many circuits."""
         return Usage(1, circuits, circuits * self.executions)
 
-    def submit(self, pubs: Sequence[Any], tag: str, seed: int) -> BasePrimitiveJob:
+    def submit(self, pubs: Sequence[Pub], tag: str, seed: int) -> BasePrimitiveJob:
         """Send one job."""
         settings = self._sampler_options()
         settings.environment.job_tags = [*settings.environment.job_tags, tag]
         if not self.is_real:
             settings.simulator.seed_simulator = seed
+            pubs = list(in_short_sweeps(pubs, self.executions))
             return Sampler(self._simulator, settings).run(pubs, shots=self.shots)
         if self.cap < MAX_JOB_SECONDS:  # in case the estimate is far too low
             settings.max_execution_time = settings.max_execution_time or math.ceil(self.cap)

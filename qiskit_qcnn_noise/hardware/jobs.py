@@ -1,7 +1,6 @@
 """The life of one call's jobs: priced, journalled, submitted, awaited and tried again."""
 
 import logging
-import math
 import re
 import time
 import uuid
@@ -62,7 +61,8 @@ class Jobs:
     def __init__(self, connection: Connection, journal: Journal) -> None:
         self._connection, self._options, self._journal = connection, connection.options, journal
         self._repeats: Counter[str] = Counter()
-        self._unclaimed = {key for key, state in journal.jobs.items() if state}
+        self._inherited = {key for key, state in journal.jobs.items() if state}
+        self._last_inherited = next((k for k in reversed(journal.jobs) if journal.jobs[k]), None)
         self._overrun = 0.0
         self.usage = Usage()
         self.ids: list[str] = []
@@ -72,8 +72,8 @@ class Jobs:
         usages = [self._connection.usage(load.num_circuits) for load in loads]
         self._charge(sum(usages, Usage()))
         jobs = [
-            _Job(self._key(load), load, int(rng.integers(2**62)), usage)
-            for load, usage in zip(loads, usages, strict=True)
+            _Job(key, load, int(rng.integers(2**62)), usage, inherited=key in self._inherited)
+            for key, load, usage in zip(map(self._key, loads), loads, usages, strict=True)
         ]
         self._warn_if_diverged(jobs)
         if self._connection.is_real:  # queue them together; simulated ones would share memory
@@ -92,16 +92,16 @@ class Jobs:
         self.usage += usage
 
     def _warn_if_diverged(self, jobs: Sequence[_Job]) -> None:
-        for job in jobs:
-            job.inherited = job.key in self._unclaimed
-            self._unclaimed.discard(job.key)
-        if self._unclaimed and not any(job.inherited for job in jobs):
+        """Warn of new work that comes before the journal has been followed to its end."""
+        if self._last_inherited and not any(job.inherited for job in jobs):
             warnings.warn(
                 f"The call now asks for other work than its journal {self._journal.path} holds, "
-                f"so {len(self._unclaimed)} of the jobs there may go unused.",
+                "so the rest of the jobs there may go unused.",
                 stacklevel=2,
             )
-            self._unclaimed.clear()
+            self._last_inherited = None
+        elif any(job.key == self._last_inherited for job in jobs):
+            self._last_inherited = None
 
     def _state(self, job: _Job) -> dict[str, Any]:
         return self._journal.jobs.get(job.key, {})
@@ -143,19 +143,19 @@ class Jobs:
                     failures += 1
         state = self._state(job)
         self.ids.append(state["id"])
-        self._overrun += max(0.0, state.get("seconds", 0.0) - job.usage.qpu_seconds)
+        self._overrun += max(0.0, state["seconds"] - job.usage.qpu_seconds)
         return np.array(state["values"])
 
     def _receive(self, job: _Job) -> None:
         handle: Any = job.handle
         self._retrying(lambda: handle.wait_for_final_state(timeout=self._options.timeout))
+        # Asked first, so that nothing can fail between fetching a result and storing it.
+        seconds = self._retrying(handle.usage) or 0.0
         result = self._retrying(handle.result)
         if result is None:
             raise RuntimeJobFailureError(f"The service has no result for job {handle.job_id()}.")
-        state = self._state(job) | {"values": job.load.read(result).tolist()}
-        self._journal.write(job.key, **state)
-        if self._connection.cap < math.inf and (seconds := self._retrying(handle.usage)):
-            self._journal.write(job.key, **state, seconds=seconds)
+        values = job.load.read(result).tolist()
+        self._journal.write(job.key, **self._state(job), seconds=seconds, values=values)
 
     def _retrying(self, step: Callable[[], T]) -> T:
         for failures in range(self._options.retries):

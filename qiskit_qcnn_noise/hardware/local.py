@@ -4,6 +4,7 @@ Left to itself, local mode starts every pub of a job from the same seed, so that
 the same, and it converts the noise of the whole device for each pub, which takes seconds.
 """
 
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import joblib
@@ -14,11 +15,24 @@ from qiskit.transpiler import Target
 from qiskit_aer import AerError, AerJob, AerSimulator
 
 from qiskit_qcnn_noise.circuits.device_target import operations
+from qiskit_qcnn_noise.hardware.rounds import Pub
 from qiskit_qcnn_noise.noise.device import (
     DeviceNoiseModel,
     target_from_data,
     target_to_data,
 )
+
+_SHOTS_PER_PUB = 1_000_000
+
+
+def in_short_sweeps(pubs: Sequence[Pub], shots: int) -> Iterator[Pub]:
+    """Cut long sweeps, since Aer holds every shot of a pub as text: gigabytes for a full job."""
+    size = max(1, _SHOTS_PER_PUB // max(shots, 1000))
+    for circuit, values in pubs:
+        if values is None:
+            yield circuit, None
+        else:
+            yield from ((circuit, values[i : i + size]) for i in range(0, len(values), size))
 
 
 class LocalSimulator(AerSimulator):

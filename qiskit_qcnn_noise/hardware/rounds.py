@@ -16,6 +16,8 @@ from qiskit_qcnn_noise.circuits.device_target import check_supported
 from qiskit_qcnn_noise.circuits.task import Request, Task, measurement_groups
 from qiskit_qcnn_noise.hardware import readout
 
+Pub = tuple[QuantumCircuit, np.ndarray | None]
+
 _KEPT_CIRCUITS = 512
 
 
@@ -126,10 +128,10 @@ class Load:
         """Equal for equal work."""
         return joblib.hash(f"{self._work.fingerprint} {self._circuits} {self._mitigate}")
 
-    def pubs(self) -> list[tuple[QuantumCircuit, np.ndarray | None]]:
+    def pubs(self) -> list[Pub]:
         """One pub for each distinct circuit, swept over its parameter values."""
         placed = self._work.placed
-        pubs: list[tuple[QuantumCircuit, np.ndarray | None]] = []
+        pubs: list[Pub] = []
         for group, points in self._sweeps():
             circuit = placed.circuit(*self._work.point(points[0]), group)
             if columns := [placed.columns[parameter] for parameter in circuit.parameters]:

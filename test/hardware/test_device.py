@@ -97,6 +97,13 @@ def test_oversized_rounds_are_split_in_order(cloud, mitigate):
     assert values == pytest.approx(logical(task, ROWS, WEIGHTS), abs=SHOT_ERROR)
 
 
+def test_a_long_sweep_is_simulated_in_parts_and_keeps_its_order(monkeypatch):
+    monkeypatch.setattr("qiskit_qcnn_noise.hardware.local._SHOTS_PER_PUB", 3 * SHOTS)
+    task = triangle(MIXED)
+    values = run(AerSimulator(), task, mitigate_readout=True)
+    assert values == pytest.approx(logical(task, ROWS, WEIGHTS), abs=SHOT_ERROR)
+
+
 @pytest.mark.parametrize("blocks", ["su", "two_qubit"])
 @pytest.mark.parametrize("kind", ["amplitudes", "circuits"])
 def test_input_states_and_unitary_blocks(cloud, blocks, kind):

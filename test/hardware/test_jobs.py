@@ -25,6 +25,8 @@ from qiskit_qcnn_noise.hardware.device import Device
 from qiskit_qcnn_noise.hardware.price import QPUCapError
 from test.hardware.stand_in import TOKEN, Cloud, dropped
 
+pytestmark = pytest.mark.filterwarnings("error:The call now asks")
+
 SHOTS = 1000
 JOB_SECONDS = 2 + 0.00035 * SHOTS
 STEPS = ["submit", "accepted", "status", "result", "usage"]
