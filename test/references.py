@@ -3,7 +3,7 @@
 import numpy as np
 from qiskit import QuantumCircuit, transpile
 from qiskit.circuit import Gate, ParameterVector
-from qiskit.circuit.library import UnitaryGate, get_standard_gate_name_mapping
+from qiskit.circuit.library import CRZGate, UnitaryGate, get_standard_gate_name_mapping
 from qiskit.quantum_info import (
     DensityMatrix,
     SparsePauliOp,
@@ -112,7 +112,7 @@ def aer_density(circuit, model=None, state=None, compile_first=False):
     if state is not None:
         whole.set_density_matrix(DensityMatrix(state))
     for item in circuit.data:
-        is_block = isinstance(item.operation, SpecialUnitaryGate)
+        is_block = isinstance(item.operation, SpecialUnitaryGate | CRZGate)  # Aer lacks both
         gate = UnitaryGate(item.operation.to_matrix(), item.name) if is_block else item.operation
         whole.append(gate, item.qubits)
     whole.save_density_matrix()

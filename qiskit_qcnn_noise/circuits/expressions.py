@@ -10,7 +10,7 @@ import numpy as np
 from qiskit.circuit import Parameter, ParameterExpression
 
 Node = tuple[Any, ...]
-"""``("input", column)``, ``("weight", index)``, ``("constant", value)`` or ``(function, *nodes)``."""
+"""("input", column), ("weight", index), ("constant", value) or (function, *nodes)."""
 
 _OPERATORS = {
     ast.Add: "add",

@@ -36,7 +36,7 @@ def read_states(given: Any) -> Any:
     for index, item in enumerate(items):
         if not isinstance(item, kind) or item.num_qubits != items[0].num_qubits:
             raise ValueError(
-                f"Row {index} is not a {kind.__name__} on {items[0].num_qubits} qubits, as row 0 is."
+                f"Row {index} is no {kind.__name__} on {items[0].num_qubits} qubits, like row 0."
             )
     if kind is Statevector:
         return np.array([state.data for state in items])

@@ -60,6 +60,11 @@ def measurement_groups(paulis: Sequence[PauliTerm]) -> list[tuple[dict[int, str]
     return groups
 
 
+def relocated(paulis: Sequence[PauliTerm], places: Sequence[int]) -> tuple[PauliTerm, ...]:
+    """The strings after each qubit ``q`` has moved to ``places[q]``."""
+    return tuple(tuple(sorted((places[q], letter) for q, letter in pauli)) for pauli in paulis)
+
+
 def prepared(state: np.ndarray | QuantumCircuit, body: QuantumCircuit) -> QuantumCircuit:
     """A circuit that prepares a row's state, and then runs ``body``."""
     if not isinstance(state, QuantumCircuit):

@@ -45,7 +45,7 @@ class Chain:
                 groups.append(carried)
                 requests.append(Request(inputs[carried].reshape(-1, inputs.shape[-1]), sets[:1]))
             for member in np.flatnonzero(apart & changes):
-                groups.append(member[None])
+                groups.append(np.array([member]))
                 requests.append(Request(inputs[member], sets[member][None]))
             answers = stage.measure(requests)
             if len(self._links) == 1:

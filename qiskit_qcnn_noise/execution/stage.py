@@ -40,7 +40,7 @@ class Stage:
         self._compiled = self._compile(task)
         self._runner = self._simulate(self._compiled)
         if place.block_noise == "gates":
-            self._runner = GateByGate(task, partial(self._run_anew, sampled=True))
+            self._runner = GateByGate(task, self._device, partial(self._run_anew, sampled=True))
 
     def _compile(self, task: Task, placed: bool = False) -> CompiledTask:
         return CompiledTask(task, self.place.errors, layout=self.place.layout, placed=placed)
@@ -49,7 +49,7 @@ class Stage:
         shots = self.place.shots
         return ShotSampler(compiled, shots, self.place.rng) if shots else Simulator(compiled)
 
-    def _run_anew(self, task: Task, placed: bool = False, *, sampled: bool) -> Runner:
+    def _run_anew(self, task: Task, placed: bool, sampled: bool) -> Runner:
         compiled = self._compile(task, placed)
         return self._simulate(compiled) if sampled else Simulator(compiled)
 
@@ -58,11 +58,16 @@ class Stage:
         return self._runner if isinstance(self._runner, Simulator) else Simulator(self._compiled)
 
     @cached_property
+    def _device(self) -> DeviceCompiler | None:
+        target = self.place.errors.target
+        return None if target is None else DeviceCompiler(self.task, target, self.place.layout)
+
+    @cached_property
     def _for_circuits(self) -> dict[bool, PreparedOnDevice]:
-        compiler = DeviceCompiler(self.task, self.place.errors.target, self.place.layout)
+        assert self._device is not None
         return {
-            sampled: PreparedOnDevice(self.task, compiler, partial(self._run_anew, sampled=sampled))
-            for sampled in (False, True)
+            shots: PreparedOnDevice(self.task, self._device, partial(self._run_anew, sampled=shots))
+            for shots in (False, True)
         }
 
     @cached_property
@@ -85,7 +90,7 @@ class Stage:
     def measure(self, requests: Sequence[Request]) -> list[np.ndarray]:
         """One round. Each answer is shaped (weight sets, rows, observables)."""
         runner = self._runner
-        if self.place.is_simulated and requests[0].rows.dtype == object:
+        if requests[0].rows.dtype == object and isinstance(runner, Simulator | ShotSampler):
             runner = self._for_circuits[True]
         return [self._finish(values) for values in runner.run(requests)]
 

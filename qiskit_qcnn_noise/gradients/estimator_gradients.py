@@ -12,10 +12,9 @@ from qiskit.providers import Options
 from qiskit_machine_learning.gradients import BaseEstimatorGradient, EstimatorGradientResult
 
 from qiskit_qcnn_noise.circuits.observables import PauliSums, read_observable
-from qiskit_qcnn_noise.gradients.rules import BLOCK_FREQUENCY, Adjoint, FiniteDifference
+from qiskit_qcnn_noise.gradients.rules import Adjoint, FiniteDifference
 from qiskit_qcnn_noise.primitives.exact_estimator import ExactEstimator
 from qiskit_qcnn_noise.primitives.precision import scatter_of
-from qiskit_qcnn_noise.primitives.templates import block_parameters
 
 Batch = tuple[QuantumCircuit, Any, np.ndarray, list[int]]
 """A circuit, an observable, rows of parameter values, and the columns to differentiate by."""
@@ -97,12 +96,10 @@ class FiniteDifferenceGradient(_BatchedGradient):
 
     def _gradients(self, batches: list[Batch], options: dict[str, Any]) -> list[np.ndarray]:
         precision = options.get("precision")
-        scatter = scatter_of(self._estimator, precision)
-        rules, pubs = [], []
-        for circuit, observable, rows, columns in batches:
-            rule = self.rule.suited(scatter, BLOCK_FREQUENCY if block_parameters(circuit) else 1.0)
-            shifts = rule.shifts(np.eye(rows.shape[1])[columns])
-            rules.append(rule)
-            pubs.append((circuit, observable, rows + shifts[:, None, :]))
+        rule = self.rule.suited(scatter_of(self._estimator, precision))
+        pubs = [
+            (circuit, observable, rows + rule.shifts(np.eye(rows.shape[1])[columns])[:, None, :])
+            for circuit, observable, rows, columns in batches
+        ]
         results = self._estimator.run(pubs, precision=precision).result()
-        return [rule.slopes(result.data.evs).T for rule, result in zip(rules, results, strict=True)]
+        return [rule.slopes(result.data.evs).T for result in results]

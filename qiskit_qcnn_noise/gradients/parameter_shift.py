@@ -66,7 +66,7 @@ class ShiftableStage:
         self._leaves = leaves(task.inputs, task.weights)
         self._wanted = set(task.weights + (task.inputs if wants_rows else ()))
         self._noisy_names = stage.place.errors.names
-        self._num_weights, self._offsets = len(task.weights), ParameterVector("shift", 0)
+        self._num_weights, self._offsets = len(task.weights), ParameterVector("_shift", 0)
         self._counts = Counter(
             parameter
             for step in flatten(task.circuit)
@@ -165,3 +165,10 @@ def shiftable(stage: Stage, wants_rows: bool) -> ShiftableStage:
     if key not in stage.variants:
         stage.variants[key] = ShiftableStage(stage, wants_rows)
     return stage.variants[key]
+
+
+def linearize(
+    stage: Stage, rows: np.ndarray, weights: np.ndarray, by_row: bool, wants_rows: bool
+) -> tuple[np.ndarray, PullBack]:
+    """`Stage.differentiate`, by parameter shift."""
+    return shiftable(stage, wants_rows).linearize(rows, weights, by_row)

@@ -3,19 +3,15 @@
 import warnings
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from typing import Any, Protocol
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
-from qiskit_qcnn_noise.execution.chain import Chain
+from qiskit_qcnn_noise.execution.chain import Chain, Linearize
 from qiskit_qcnn_noise.execution.stage import Stage
-from qiskit_qcnn_noise.gradients.parameter_shift import shiftable
+from qiskit_qcnn_noise.gradients.parameter_shift import linearize, shiftable
 from qiskit_qcnn_noise.noise.formulas import suggest_epsilon
-from qiskit_qcnn_noise.simulator.program import PullBack
 from qiskit_qcnn_noise.utils.checks import check_choice, check_count, check_positive
-
-BLOCK_FREQUENCY = 4.0
-"""A Gell-Mann coefficient turns an output twice as fast as an angle, and blocks are shared."""
 
 Jacobians = tuple[np.ndarray, np.ndarray | None, np.ndarray]
 """A chain's outputs, and each row's slopes by its inputs (if wanted) and by the weights."""
@@ -62,22 +58,18 @@ class GradientRule(ABC):
 class _ChainRule(GradientRule):
     """Differentiates stage by stage."""
 
-    @staticmethod
-    @abstractmethod
-    def _linearize(
-        stage: Stage, rows: np.ndarray, weights: np.ndarray, by_row: bool, wants_rows: bool
-    ) -> tuple[np.ndarray, PullBack]: ...
+    _linearize: ClassVar[Linearize]
 
     def gradient(
         self, chain: Chain, rows: np.ndarray, weights: np.ndarray, score: Score, wanted: slice
     ) -> np.ndarray:
-        outputs, back = chain.linearize(self._linearize, rows, weights, False, False)
+        outputs, back = chain.linearize(type(self)._linearize, rows, weights, False, False)
         return back(score.slope(outputs), False)[0][wanted]
 
     def jacobians(
         self, chain: Chain, rows: np.ndarray, weights: np.ndarray, mix: np.ndarray, wants_rows: bool
     ) -> Jacobians:
-        outputs, back = chain.linearize(self._linearize, rows, weights, True, wants_rows)
+        outputs, back = chain.linearize(type(self)._linearize, rows, weights, True, wants_rows)
         each = [back(np.tile(column, (len(rows), 1)), wants_rows) for column in mix.T]
         by_weights, by_rows = zip(*each, strict=True)
         return outputs, np.stack(by_rows, 1) if wants_rows else None, np.stack(by_weights, 1)
@@ -90,7 +82,7 @@ class Adjoint(_ChainRule):
     Under Gaussian noise or shots the outputs are noisy, and their slopes those of the mean.
     """
 
-    _linearize = staticmethod(Stage.differentiate)
+    _linearize = Stage.differentiate
 
     def fitted_to(self, chain: Chain) -> GradientRule:
         if not chain.place.is_simulated:
@@ -103,13 +95,9 @@ class Adjoint(_ChainRule):
 
 @dataclass(frozen=True)
 class ParameterShift(_ChainRule):
-    """The exact gradient from shifted circuits: two for each rotation, four for a controlled one."""
+    """The exact gradient from shifted circuits: two a rotation, four a controlled one."""
 
-    @staticmethod
-    def _linearize(
-        stage: Stage, rows: np.ndarray, weights: np.ndarray, by_row: bool, wants_rows: bool
-    ) -> tuple[np.ndarray, PullBack]:
-        return shiftable(stage, wants_rows).linearize(rows, weights, by_row)
+    _linearize = linearize
 
     def fitted_to(self, chain: Chain) -> GradientRule:
         self.evaluations(chain)
@@ -134,18 +122,17 @@ class FiniteDifference(GradientRule):
             check_positive("epsilon", self.epsilon)
 
     def fitted_to(self, chain: Chain) -> GradientRule:
-        frequency = BLOCK_FREQUENCY if any(stage.block_names for stage in chain.stages) else 1.0
-        return self.suited(chain.place.scatter, frequency * self._speed(chain))
+        return self.suited(chain.place.scatter, self._speed(chain))
 
-    def suited(self, scatter: float, frequency: float) -> "FiniteDifference":
+    def suited(self, scatter: float, frequency: float = 1.0) -> "FiniteDifference":
         """The rule with a step for values that scatter so much, unless it has its own."""
         best = suggest_epsilon(scatter / 2, frequency=frequency)
         if self.epsilon is None:
             return replace(self, epsilon=best)
         if self.epsilon < scatter:
             warnings.warn(
-                f"epsilon={self.epsilon:g} is below the scatter of a measured value, {scatter:.2g}, "
-                f"so noise will drown the gradient. About {best:.2g} suits it, and is the default.",
+                f"epsilon={self.epsilon:g} is below a measured value's scatter, {scatter:.2g}, so "
+                f"noise will drown the gradient. About {best:.2g} suits it, and is the default.",
                 SmallStepWarning,
                 stacklevel=2,
             )
@@ -153,12 +140,14 @@ class FiniteDifference(GradientRule):
 
     def shifts(self, directions: np.ndarray) -> np.ndarray:
         """A step up along each direction, then a step down along each."""
-        return np.multiply(self.epsilon, np.vstack([directions, -directions]))
+        assert self.epsilon is not None
+        return self.epsilon * np.vstack([directions, -directions])
 
     def slopes(self, at_shifts: np.ndarray) -> np.ndarray:
         """The slope along each direction, from the values at `shifts`."""
+        assert self.epsilon is not None
         up, down = np.split(at_shifts, 2)
-        return np.divide((up - down) / 2, self.epsilon)
+        return (up - down) / (2 * self.epsilon)
 
     def _speed(self, chain: Chain) -> float:
         """How much faster than one angle a step turns the output. Later stages magnify it."""

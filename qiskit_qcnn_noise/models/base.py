@@ -80,7 +80,7 @@ class Model(Parameters, ABC):
 
     @property
     def network_(self) -> QuantumNetwork:
-        """The network. It follows changes to ``noise``, ``backend``, ``estimator`` and ``shots``."""
+        """The network. It follows `set_params` of the parameters that say where it runs."""
         check_is_fitted(self)
         if self._needs_place and self.backend is None and self.estimator is None:
             raise ValueError(
@@ -115,7 +115,7 @@ class Model(Parameters, ABC):
             )
         twin = self._copy()
         values = (noise, backend, estimator, shots, mitigation, device_options, block_noise)
-        vars(twin).update(zip(PLACE, values, strict=True), _needs_place=None)
+        twin.__dict__.update(zip(PLACE, values, strict=True), _needs_place=None)
         twin._connect(random_state)
         if random_state is None and twin._network.place.is_random:
             self._copies += 1
@@ -176,7 +176,7 @@ class Model(Parameters, ABC):
         return state | {"history": self.history_, "record": vars(self._record), "stream": stream}
 
     def _restore_state(self, state: dict[str, Any]) -> None:
-        vars(self).update({name: state[name] for name in _STATE if name in state})
+        self.__dict__.update({name: state[name] for name in _STATE if name in state})
         self.history_, self._record = state["history"], Record.of(state["record"])
         self._connect(state["stream"])
         self._network._validate_weights(self.weights_)

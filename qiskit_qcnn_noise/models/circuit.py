@@ -36,7 +36,7 @@ class _CircuitModel(Trainable):
         inputs, weights, observables = list(self.input_params), self.weight_params, self.observables
         if len(inputs) != self.n_features_in_:
             raise ValueError(
-                f"input_params lists {len(inputs)} parameters, but X has {self.n_features_in_} features."
+                f"input_params lists {len(inputs)}, but X has {self.n_features_in_} features."
             )
         if weights is None:
             weights = [
@@ -68,7 +68,7 @@ class CircuitClassifier(_CircuitModel, Classifier):
         weight_params: The parameters to train. By default all others.
         observables: Anything that Qiskit's estimators accept. By default Z on each qubit or,
             without a head, on all at once.
-        feature_range: Map each feature's range onto these angles. By default features are not scaled.
+        feature_range: Map each feature's range onto these angles. By default there is no scaling.
         head: Put a dense layer after the observables. Without it they are the logits, one a class;
             for two classes, a single observable in [-1, 1] does too.
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from sklearn.base import BaseEstimator
 
-from qiskit_qcnn_noise.utils.checks import check_count, check_range
+from qiskit_qcnn_noise.utils.checks import check_count, check_interval, check_range
 
 PLACE = ("noise", "backend", "estimator", "shots", "mitigation", "device_options", "block_noise")
 """The parameters that say where a model runs."""
@@ -17,7 +17,7 @@ class Parameters(BaseEstimator):
 
     Args:
         noise: `GaussianNoise`, `DepolarizingNoise`, `AdversarialNoise`, an Aer ``NoiseModel``, or
-            a list of them. It acts in ``fit`` and ``predict`` alike, but the adversary in ``fit`` only.
+            a list of them. It acts in ``fit`` and ``predict`` alike; the adversary only in ``fit``.
         backend: A fake or real backend, a ``Session`` or a ``Batch``.
         estimator: Any V2 estimator.
         shots: The shots of each value. Without them the simulator is exact.
@@ -25,8 +25,8 @@ class Parameters(BaseEstimator):
         device_options: `DeviceOptions` for ``backend``.
         block_noise: ``"channel"`` follows each SU(N) block with one channel. ``"gates"`` gives each
             gate of its synthesis its noise, for predictions only.
-        gradient: ``"adjoint"``, ``"finite_difference"``, ``"parameter_shift"``, ``"spsa"`` or a rule.
-            By default the adjoint where outputs are exact, and else one that a device could measure.
+        gradient: ``"adjoint"``, ``"finite_difference"``, ``"parameter_shift"``, ``"spsa"`` or a
+            rule. By default the adjoint where outputs are exact, else one a device could measure.
         epsilon: The step of finite differences and SPSA. By default it suits the noise.
         optimizer: `BoldDriver`, `Adagrad` or `Adam`, or its name in snake case; the name of a SciPy
             method; an upstream ``Optimizer``; or a function like ``scipy.optimize.minimize``. By
@@ -36,7 +36,7 @@ class Parameters(BaseEstimator):
         tol: SciPy's ``tol``, and the least gain that counts for early stopping.
         loss: ``"cross_entropy"``, ``"squared_error"`` or a loss object.
         alpha: The L2 penalty on the head's matrix, scaled as in scikit-learn's linear models.
-        init_range: The first weights are uniform in this range.
+        init_range: The first weights are uniform in this range. None is the class's own choice.
         early_stopping: Hold out ``validation_fraction`` of the data, stop once its loss has not
             fallen for ``n_iter_no_change`` epochs, and go back to the best weights.
         validation_fraction: See ``early_stopping``.
@@ -66,7 +66,7 @@ class Parameters(BaseEstimator):
     tol: float = 1e-6
     loss: Any = None
     alpha: float = 0.01
-    init_range: tuple[float, float] = (0.0, 1.0)
+    init_range: tuple[float, float] | None = (0.0, 1.0)
     early_stopping: bool = False
     validation_fraction: float = 0.1
     n_iter_no_change: int = 20
@@ -86,9 +86,7 @@ class Parameters(BaseEstimator):
         check_range("tol", self.tol)
         check_range("alpha", self.alpha)
         check_range("validation_fraction", self.validation_fraction, 1e-9, 1 - 1e-9)
-        if not isinstance(self.init_range, tuple | list) or len(self.init_range) != 2:
-            raise ValueError(f"init_range must be a pair (low, high), got {self.init_range!r}.")
-        low = check_range("The low end of init_range", self.init_range[0], -1e6, 1e6)
-        check_range("The high end of init_range", self.init_range[1], low, 1e6)
+        if self.init_range is not None:
+            check_interval("init_range", self.init_range)
         if not (self.callback is None or callable(self.callback)):
             raise TypeError(f"callback must be callable, got {self.callback!r}.")

@@ -10,7 +10,8 @@ from sklearn.metrics import r2_score
 from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
-from qiskit_qcnn_noise.models.fitting import Samples, Trainable
+from qiskit_qcnn_noise.models.fitting import Trainable
+from qiskit_qcnn_noise.models.validation import Samples
 from qiskit_qcnn_noise.neural_networks.losses import BinaryCrossEntropy, CrossEntropy
 from qiskit_qcnn_noise.neural_networks.objective import Data, Objective
 

@@ -1,12 +1,20 @@
 """Checks users' tables and labels. Errors name the column and the cause."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from sklearn.utils.validation import validate_data
 
 from qiskit_qcnn_noise.utils.checks import MAX_MAGNITUDE
+
+
+class Samples(NamedTuple):
+    """Checked rows, their targets as class indices or numbers, and their weights."""
+
+    rows: np.ndarray
+    targets: np.ndarray
+    weights: np.ndarray
 
 
 def read_table(model: Any, X: Any, reset: bool) -> np.ndarray:

@@ -32,7 +32,7 @@ def perturbed(chain: Chain) -> Chain:
     """The chain with the adversary's gates. Their weights follow all of the chain's own."""
     first = chain.stages[0]
     task, width = first.task, first.task.circuit.num_qubits
-    numbers, position = ParameterVector("adversary", 3 * width), _end_of_encoding(task)
+    numbers, position = ParameterVector("_adversary", 3 * width), _end_of_encoding(task)
     circuit = task.circuit.copy_empty_like()
     for item in task.circuit.data[:position]:
         circuit.append(item)

@@ -187,7 +187,7 @@ class QuantumNetwork(NeuralNetwork):
         self, input_data: np.ndarray, weights: np.ndarray
     ) -> tuple[np.ndarray | None, np.ndarray]:
         self._check_trainable(for_labels=False)
-        wants_rows, split = self._input_gradients, self.chain.num_weights
+        wants_rows, split = self._input_gradients and self._num_inputs > 0, self.chain.num_weights
         takes_states = self._blocks[0][0].takes_states
         if (
             wants_rows
@@ -264,7 +264,7 @@ class QuantumNetwork(NeuralNetwork):
     ) -> tuple[float, np.ndarray]:
         """The mean loss and its gradient by the weights, without building a Jacobian.
 
-        Under `AdversarialNoise` each call first takes the adversary's steps, going on from the last.
+        Under `AdversarialNoise` the adversary first takes its steps, going on from the last call.
 
         Args:
             X: The rows of input.

@@ -19,7 +19,7 @@ from qiskit_qcnn_noise.circuits.steps import (
     noise_key,
     steps_within,
 )
-from qiskit_qcnn_noise.circuits.task import PauliTerm, Task, basis_change
+from qiskit_qcnn_noise.circuits.task import PauliTerm, Task, basis_change, relocated
 from qiskit_qcnn_noise.noise.compiling import SEED, Compiler
 from qiskit_qcnn_noise.noise.errors import READOUT, ErrorTable, fidelity
 from qiskit_qcnn_noise.noise.pauli_basis import LETTERS, transfer_matrix
@@ -113,10 +113,7 @@ class _Binder:
 
     def _adopt(self, circuit: Any, final: Sequence[int]) -> None:
         self._steps, self._physical = flatten(circuit, self._table.names), range(circuit.num_qubits)
-        self._paulis = tuple(
-            tuple(sorted((final[qubit], letter) for qubit, letter in pauli))
-            for pauli in self._paulis
-        )
+        self._paulis = relocated(self._paulis, final)
 
     def _on_device(self, step: Step) -> tuple[int, ...]:
         return tuple([self._physical[qubit] for qubit in step.qubits])

@@ -40,7 +40,7 @@ class Compiler:
             is_matrix = isinstance(operation, UnitaryGate | SpecialUnitaryGate)
             return self._in_basis(alone(operation), optimization_level=int(is_matrix))
         if operation.name not in self._templates:
-            angles = ParameterVector("angle", len(operation.params))
+            angles = ParameterVector("_template", len(operation.params))
             blank = operation.base_class(*angles)
             self._templates[operation.name] = self._in_basis(alone(blank), optimization_level=0)
         template = self._templates[operation.name]

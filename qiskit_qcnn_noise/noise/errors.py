@@ -41,6 +41,10 @@ class ErrorTable:
         self.target = targets[0] if targets else None
         self._used: set[tuple[int, str]] = set()
         self._entries = [_read(model) for model in models]
+        if any(
+            name == READOUT and len(on or "") > 1 for each in self._entries for name, on in each
+        ):
+            raise ValueError("Readout errors that correlate several qubits are not supported.")
         self._converted: dict[tuple[int, Key], Error] = {}
         self.names = {name for entries in self._entries for name, _ in entries}
         # Aer keeps relaxation during delays out of every public view of a model.
@@ -128,8 +132,6 @@ def _convert(entry: dict[str, Any]) -> Error:
 
 
 def _readout(confusion: np.ndarray) -> Error:
-    if confusion.shape != (2, 2):
-        raise ValueError("Readout errors that correlate several qubits are not supported.")
     matrix = np.diag([1.0, 0.0, 0.0, np.trace(confusion) - 1])
     matrix[3, 0] = confusion[0, 0] - confusion[1, 1]
     return Error(matrix, f"readout, P(1|0) {confusion[0, 1]:.3g}, P(0|1) {confusion[1, 0]:.3g}")

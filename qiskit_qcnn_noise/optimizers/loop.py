@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
@@ -18,6 +18,8 @@ Callback = Callable[[np.ndarray, float], Any]
 
 class Rule(Protocol):
     """See `StepRule`."""
+
+    compares_losses: ClassVar[bool]
 
     def start(self, size: int) -> State: ...
     def adapt(self, state: State, loss: float, scatter: float) -> State: ...
@@ -89,14 +91,13 @@ def descend(
             for index, (batch, share) in enumerate(problem.begin_epoch(progress.weights)):
                 loss, gradient = problem.evaluate(progress.weights, batch)
                 check_loss(loss, progress.epoch, gradient)
-                if index == 0:
-                    # Only losses on all data are compared: a batch's says little of the next's.
+                if index == 0 and rule.compares_losses:
+                    # Always on all data: one batch's loss says little of the next one's.
                     compared = problem.loss_to_compare(progress.weights)
                     if compared is None:
-                        compared = loss if batch is None else progress.last_loss
-                    if compared is not None:
-                        scatter = problem.scatter * math.sqrt(share)
-                        progress.state = rule.adapt(progress.state, compared, scatter)
+                        compared = loss if batch is None else problem.value(progress.weights)
+                    scatter = problem.scatter * math.sqrt(share)
+                    progress.state = rule.adapt(progress.state, compared, scatter)
                 progress.state, change = rule.step(progress.state, gradient)
                 progress.weights = problem.feasible(progress.weights - change)
                 total += share * loss

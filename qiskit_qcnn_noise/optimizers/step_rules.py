@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from qiskit_machine_learning.optimizers import Optimizer, OptimizerResult, OptimizerSupportLevel
@@ -25,6 +25,8 @@ class StepRule(Optimizer):
 
     learning_rate: float
     maxiter: int
+
+    compares_losses: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         check_positive("learning_rate", self.learning_rate)
@@ -100,6 +102,8 @@ class BoldDriver(StepRule):
     tolerance: float | None = None
     after_small_rise: float | None = None
 
+    compares_losses: ClassVar[bool] = True
+
     def __post_init__(self) -> None:
         super().__post_init__()
         check_range("growth", self.growth, 1)
@@ -148,16 +152,22 @@ class Adagrad(StepRule):
 
 @dataclass
 class Adam(StepRule):
-    """Steps along a running mean of the gradient, over the root of one of its square."""
+    """Steps along a running mean of the gradient, over the root of one of its square.
+
+    Args:
+        decay: Step ``t`` has the rate ``learning_rate / (1 + decay * t)``, which calms noise.
+    """
 
     learning_rate: float = 0.05
     maxiter: int = 100
     beta_1: float = 0.9
     beta_2: float = 0.99
     epsilon: float = 1e-8
+    decay: float = 0.0
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        check_range("decay", self.decay)
         for name in ("beta_1", "beta_2"):
             check_range(name, getattr(self, name), 0, 1 - 1e-12)
 
@@ -169,5 +179,6 @@ class Adam(StepRule):
         mean = self.beta_1 * state["mean"] + (1 - self.beta_1) * gradient
         squares = self.beta_2 * state["squares"] + (1 - self.beta_2) * gradient * gradient
         size = np.sqrt(squares / (1 - self.beta_2**steps)) + self.epsilon
-        change = state["rate"] / (1 - self.beta_1**steps) * mean / size
-        return state | {"steps": steps, "mean": mean, "squares": squares}, change
+        rate = self.learning_rate / (1 + self.decay * state["steps"])
+        change = rate / (1 - self.beta_1**steps) * mean / size
+        return {"rate": rate, "steps": steps, "mean": mean, "squares": squares}, change

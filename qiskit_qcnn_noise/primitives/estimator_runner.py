@@ -20,7 +20,7 @@ from qiskit_qcnn_noise.primitives.noisy_estimator import NoisyEstimator
 
 
 class EstimatorRunner:
-    """Compiles for the estimator's backend, if it has one, and sweeps all that can stay symbolic."""
+    """Compiles for the estimator's backend, if it has one, and sweeps what can stay symbolic."""
 
     def __init__(self, task: Task, estimator: BaseEstimatorV2, precision: float | None) -> None:
         self._task, self._estimator, self._precision = task, estimator, precision

@@ -60,7 +60,7 @@ class Form(NamedTuple):
 class _Batch(NamedTuple):
     form: Form
     columns: slice
-    index: np.ndarray
+    sources: np.ndarray
     scale: np.ndarray
     offset: np.ndarray
 
@@ -100,7 +100,7 @@ class BlockMatrices:
 
     def extend(self, weights: np.ndarray) -> tuple[np.ndarray, Callable[[np.ndarray], np.ndarray]]:
         """Append the matrices to one weight set, and give the way back for rows of gradients."""
-        exponentials = [Exponential(weights[b.index] * b.scale + b.offset) for b in self._batches]
+        exponentials = [Exponential(weights[b.sources] * b.scale + b.offset) for b in self._batches]
         pairs = list(zip(self._batches, exponentials, strict=True))
         matrices = [batch.form.real_matrices(each.unitary).ravel() for batch, each in pairs]
 
@@ -109,7 +109,7 @@ class BlockMatrices:
             for (form, columns, index, scale, _), each in pairs:
                 by_real = by_extended[:, columns].reshape(-1, len(index), *[form.real_size] * 2)
                 by_coefficients = each.pull_back(form.pull_back(each.unitary, by_real))
-                np.add.at(by_weights, (slice(None), index), by_coefficients * scale)
+                np.add.at(by_weights.T, index, np.moveaxis(by_coefficients * scale, 0, -1))
             return by_weights
 
         return np.concatenate([weights, *matrices]), pull_back

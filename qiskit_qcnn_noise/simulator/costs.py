@@ -73,9 +73,9 @@ def check_memory(floats: int, qubits: int, mixed: bool) -> None:
         size = f"{8 * floats / 2**30:,.1f}" if floats < 2**70 else f"2^{floats.bit_length() - 28}"
         raise TooLargeError(
             f"Simulating {qubits} qubits {'under noise ' * mixed}needs {size} GB of memory; the "
-            f"limit is {memory_limit() / 2**30:.1f} GB. Use fewer qubits, or fewer layers and local "
-            f"observables, which narrow the light cones{'; or no gate noise' * mixed}; or run on a "
-            f"device with backend=. {MEMORY_VARIABLE} sets the limit."
+            f"limit is {memory_limit() / 2**30:.1f} GB. Use fewer qubits, or fewer layers and "
+            f"local observables, which narrow the light cones{'; or no gate noise' * mixed}; or "
+            f"run on a device with backend=. {MEMORY_VARIABLE} sets the limit."
         )
 
 

@@ -38,7 +38,9 @@ def _sampled_means(
 class _Outcomes:
     """Draws the joint outcomes of a few strings that generate the whole group."""
 
-    def __init__(self, compiled: CompiledTask, products: list[PauliTerm], members: list[PauliTerm]):
+    def __init__(
+        self, compiled: CompiledTask, products: list[PauliTerm], members: list[PauliTerm]
+    ) -> None:
         self._simulator = Simulator(compiled, products[1:])
         self._transform = hadamard(len(products), float)
         self._signs = self._transform[:, [products.index(member) for member in members]]

@@ -17,7 +17,7 @@ class Piece(NamedTuple):
     """One kernel operation of a fixed matrix."""
 
     kind: int
-    count: int
+    entries: int
     table: np.ndarray
     constants: np.ndarray
 

@@ -223,7 +223,7 @@ class _Gates:
         if terms not in self._blocks:
             if any(node[0] not in ("weight", "constant") for node, _ in terms):
                 raise ValueError(
-                    f"Each coefficient of {gate.name} must be a number, or a multiple of one weight."
+                    f"Each coefficient of {gate.name} must be a number or a multiple of a weight."
                 )
             rows = [
                 (node[1], scale, 0.0) if node[0] == "weight" else (0, 0.0, scale * node[1])

@@ -35,6 +35,14 @@ def check_positive(name: str, value: Any) -> float:
     return float(value)
 
 
+def check_interval(name: str, value: Any) -> tuple[float, float]:
+    """Return ``value`` as a pair of finite numbers in order, or raise."""
+    if not isinstance(value, tuple | list) or len(value) != 2:
+        raise ValueError(f"{name} must be a pair (low, high), got {value!r}.")
+    low = check_range(f"The low end of {name}", value[0], -MAX_MAGNITUDE, MAX_MAGNITUDE)
+    return low, check_range(f"The high end of {name}", value[1], low, MAX_MAGNITUDE)
+
+
 def check_choice(name: str, value: Any, choices: Collection[str]) -> str:
     """Return ``value`` if it is one of ``choices``, or raise."""
     if not isinstance(value, str) or value not in choices:

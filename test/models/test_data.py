@@ -1,0 +1,135 @@
+"""Data as people have it gives the result of its clean form, or an error that says why not."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from qiskit.circuit.library import real_amplitudes
+from qiskit.quantum_info import Statevector
+
+import qiskit_qcnn_noise as qn
+
+RNG = np.random.default_rng(0)
+X = RNG.integers(0, 50, (24, 4)).astype(float)
+y = (X[:, 0] > 25).astype(int)
+FRAME = pd.DataFrame(X, columns=["age", "height", "mass", "score"])
+KINDS = [qn.QMLPClassifier, qn.DeepQMLPClassifier, qn.QCNNClassifier]
+
+
+def fit(kind, rows, labels=y, **options):
+    return kind(max_iter=5, random_state=0, **options).fit(rows, labels)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(
+    "rows",
+    [
+        X.tolist(),
+        X.astype(np.float32),
+        X.astype(np.uint8),
+        X.astype(object),
+        np.broadcast_to(X, X.shape),
+        np.asfortranarray(X),
+        np.repeat(X, 2, axis=1)[:, ::2],
+        FRAME,
+        FRAME.astype({"age": "Int64", "height": "Float32", "mass": int}).astype(
+            {"mass": "category"}
+        ),
+    ],
+)
+def test_forms_of_x(kind, rows):
+    assert_array_equal(fit(kind, rows).predict_proba(rows), fit(kind, X).predict_proba(X))
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        2 * y - 1,
+        y * 2**60 + 2**61 + 1,
+        y.astype(bool),
+        np.array(["no", "yes"])[y].tolist(),
+        pd.Series(y + 7, dtype="Int64"),
+        pd.Series(y, dtype="boolean"),
+        pd.Series(np.array(["a", "b"])[y], dtype="string"),
+        pd.Series(pd.Categorical.from_codes(1 - y, ["b", "a", "unused"])),
+        pd.Categorical(y + 3),
+    ],
+)
+def test_labels_come_back_as_given(labels):
+    model, plain = fit(qn.QMLPClassifier, X, labels), fit(qn.QMLPClassifier, X)
+    given = [list(labels)[list(y).index(index)] for index in (0, 1)]
+    assert model.predict(X).tolist() == [given[index] for index in plain.predict(X)]
+    assert_array_equal(model.predict_proba(X), plain.predict_proba(X))
+    assert model.score(X, labels) == plain.score(X, y)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(
+    ("column", "cause"),
+    [
+        ([np.nan] + [1.0] * 23, "NaN"),
+        (pd.array([None] + [1] * 23, dtype="Int64"), "NaN"),
+        ([1.0] * 23 + [np.inf], "infinity"),
+        (["tall"] * 24, "not made of real numbers"),
+        (pd.date_range("2020", periods=24), "not made of real numbers"),
+    ],
+)
+def test_a_bad_column_is_named(kind, column, cause):
+    with pytest.raises(ValueError, match=f"'height'.*{cause}"):
+        fit(kind, FRAME.assign(height=column))
+
+
+def test_missing_labels_and_shuffled_columns_are_errors():
+    with pytest.raises(ValueError, match="missing value, first in row 2"):
+        fit(qn.QMLPClassifier, X, pd.Series([0, 1, None] * 8, dtype="Int64"))
+    with pytest.raises(ValueError, match="same order"):
+        fit(qn.QMLPClassifier, FRAME).predict(FRAME[FRAME.columns[::-1]])
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_constant_column_says_nothing(kind):
+    first, second = (fit(kind, np.column_stack([X, np.full(24, value)])) for value in (0, 0.1))
+    rows = np.column_stack([X, RNG.normal(size=24)])
+    assert_allclose(first.predict_proba(rows), second.predict_proba(rows), atol=1e-9)
+
+
+@pytest.mark.parametrize("kind", [qn.QMLPRegressor, qn.DeepQMLPRegressor, qn.QCNNRegressor])
+def test_one_row_and_several_targets(kind):
+    assert_allclose(
+        kind(random_state=0).fit(X[:1], [[3.0, -40]]).predict(X[:1]), [[3, -40]], atol=0.01
+    )
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_values_beyond_the_training_range_do_not_wrap_around(kind):
+    line = np.linspace(0, 1, 30)[:, None]
+    model = kind(random_state=0).fit(line, line[:, 0] > 0.5)
+    beyond = np.geomspace(1e-3, 1e12, 200)[:, None]
+    assert model.predict(1 + beyond).all()
+    assert not model.predict(-beyond).any()
+
+
+def test_the_qcnn_keeps_sign_and_length_by_default():
+    rows = np.array([1.0, 2, 3, 4]) * np.repeat([-1, 0, 1, 2], 3)[:, None]
+    labels = np.repeat(range(4), 3)
+    assert qn.QCNNClassifier(random_state=0).fit(rows, labels).score(rows, labels) == 1
+    with pytest.raises(ValueError, match="all zero"):
+        qn.QCNNClassifier(encoding="amplitude").fit(rows, labels)
+
+
+def test_image_stacks_and_states_for_the_qcnn():
+    images = X.reshape(24, 2, 2)
+    assert_array_equal(
+        fit(qn.QCNNClassifier, images).predict_proba(images),
+        fit(qn.QCNNClassifier, X).predict_proba(X),
+    )
+    circuits = [real_amplitudes(3, reps=1).assign_parameters(np.resize(row / 20, 6)) for row in X]
+    vectors = [Statevector(circuit) for circuit in circuits]
+    states = np.array([vector.data for vector in vectors])
+    expected = fit(qn.QCNNClassifier, states).predict_proba(states)
+    for rows in (vectors, circuits):
+        assert_allclose(fit(qn.QCNNClassifier, rows).predict_proba(rows), expected, atol=1e-7)
+    with pytest.raises(ValueError, match="encodes real features"):
+        fit(qn.QCNNClassifier, states.real).predict(states)
+    with pytest.raises(ValueError, match="2, 4, 8"):
+        fit(qn.QCNNClassifier, states[:, :7])
