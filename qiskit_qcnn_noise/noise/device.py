@@ -79,8 +79,8 @@ def target_from_data(data: dict[str, Any]) -> Target:
     )
     for entry in data["operations"]:
         sites = {
-            tuple(qubits): InstructionProperties(duration, error)
-            for qubits, duration, error in entry["sites"]
+            tuple(qubits): None if numbers == [None, None] else InstructionProperties(*numbers)
+            for qubits, *numbers in entry["sites"]
         }
         everywhere = entry["everywhere"]
         target.add_instruction(

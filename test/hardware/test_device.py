@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from qiskit.circuit import ParameterVector, QuantumCircuit
 from qiskit.circuit.random import random_circuit
+from qiskit.providers.fake_provider import GenericBackendV2
 from qiskit.quantum_info import Pauli, Statevector, random_statevector
 from qiskit_aer import AerError, AerSimulator
 from qiskit_aer.noise import NoiseModel, depolarizing_error
@@ -73,6 +74,12 @@ def test_values_match_the_logical_circuit_after_routing(cloud, layout):
 def test_controlled_rotations_keep_their_angles_on_a_plain_simulator():
     task = triangle(MIXED)
     assert run(AerSimulator(), task) == pytest.approx(logical(task, ROWS, WEIGHTS), abs=SHOT_ERROR)
+
+
+@pytest.mark.filterwarnings("ignore:.*has no QubitProperties")
+def test_a_backend_without_a_calibration_is_noiseless():
+    values = run(GenericBackendV2(4, noise_info=False, seed=0))
+    assert values == pytest.approx(logical(triangle(), ROWS, WEIGHTS), abs=SHOT_ERROR)
 
 
 def test_a_round_is_one_job_with_one_swept_circuit_for_each_group(cloud):
