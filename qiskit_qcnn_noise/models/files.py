@@ -26,7 +26,8 @@ ESTIMATORS: dict[str, type] = {
 }
 _PLACES = ("backend", "estimator")
 _NEVER_STORED = (*_PLACES, "callback", "checkpoint")
-_ONLY_FOR_TRAINING = ("optimizer", "gradient")  # predictions can do without them
+_ONLY_FOR_TRAINING = ("optimizer", "gradient", "loss")  # predictions can do without them
+MAY_BE_LEFT_OUT = (*_NEVER_STORED, *_ONLY_FOR_TRAINING)
 
 
 def save(model: Any, path: StrPath) -> None:
@@ -94,7 +95,7 @@ def loads(data: bytes, source: object) -> Any:
     for name, description in left_out.items():
         warnings.warn(
             f"{source} does not hold the model's {name}, {description}, which is not plain data. "
-            f"Predictions are unchanged; set {name} again before training further.",
+            f"Predictions are unchanged; set {name} again before training or taking a loss.",
             stacklevel=3,
         )
     return model

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
-from qiskit_qcnn_noise.models.files import dumps, loads
+from qiskit_qcnn_noise.models.files import MAY_BE_LEFT_OUT, dumps, loads
 from qiskit_qcnn_noise.models.plain_data import NotPlainError, fingerprint, to_plain
 from qiskit_qcnn_noise.studies.store import Record
 from qiskit_qcnn_noise.utils.version import VERSION
@@ -70,7 +70,7 @@ def execute(job: Job, data: Data) -> Outcome:
         if job.model is None:
             model, record, saved = _fit(job, data)
         else:
-            model, record, saved = loads(job.model, job.key), job.record, None
+            model, record, saved = _reload(job.model, job), job.record, None
     except Exception as error:
         return job.failed(error)
     scores = dict(record.scores)
@@ -98,6 +98,13 @@ def _fit(job: Job, data: Data) -> tuple[Any, Record, bytes | None]:
     with suppress(NotPlainError):  # a pipeline, say: its scores and history are still kept
         saved = dumps(model)
     return model, replace(record, has_model=saved is not None), saved
+
+
+def _reload(saved: bytes, job: Job) -> Any:
+    """The stored model, with the settings that files do not hold put back."""
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        model = loads(saved, job.key)
+    return model.set_params(**{name: getattr(job.estimator, name) for name in MAY_BE_LEFT_OUT})
 
 
 def _score(model: Any, condition: Condition, seed: int, data: Data) -> dict[str, float]:

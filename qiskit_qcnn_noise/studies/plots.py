@@ -115,7 +115,7 @@ def plot_decision_regions(
         *plane, regions, cmap=ListedColormap(0.3 * colours + 0.7), clim=limits, rasterized=True
     )
     dots = {
-        _text(name): ax.scatter(*points[labels == name].T, s=12, color=colour)
+        _text(name): ax.scatter(points[labels == name, 0], points[labels == name, 1], 12, [colour])
         for name, colour in zip(classes, colours, strict=True)
     }
     across, up = X.columns if isinstance(X, pd.DataFrame) else ("feature 0", "feature 1")

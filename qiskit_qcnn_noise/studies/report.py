@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from matplotlib import cycler, rc_context
+from matplotlib import rc_context
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 
 from qiskit_qcnn_noise.studies.jobs import versions
 from qiskit_qcnn_noise.studies.plots import plot_loss_curves, plot_metric, varying_columns

@@ -134,9 +134,11 @@ def _plan(
 ) -> list[Job]:
     """Every run of the sweep. Its key covers all settings, not only those of the grid."""
     data_key = fingerprint(data)
-    jobs, seen = [], {}
+    jobs = []
+    seen: dict[str, dict[str, Any]] = {}
     for values, labels in expand(grid, estimator.get_params()):
-        model = clone(estimator).set_params(**clone(values, safe=False))
+        steps = {name: clone(step) for name, step in values.items() if hasattr(step, "get_params")}
+        model = clone(estimator).set_params(**values | steps)
         own_names = {name: name.rpartition("__")[2] for name in model.get_params()}
         neutral = {"verbose": False, "random_state": 0}  # each run sets its own seed
         model.set_params(**{key: neutral[own] for key, own in own_names.items() if own in neutral})
@@ -166,14 +168,8 @@ def _what_is_left(job: Job, done: Record | None, store: Store) -> Job | None:
     }
     if not missing:
         return None
-    placed = any(
-        getattr(job.estimator, name, None) is not None for name in ("backend", "estimator")
-    )
-    needs_place = placed and any(condition.using is None for condition in missing.values())
-    reusable = done.has_model and not needs_place
-    return job._replace(
-        record=done, conditions=missing, model=store.model_bytes(job.key) if reusable else None
-    )
+    model = store.model_bytes(job.key) if done.has_model else None
+    return job._replace(record=done, conditions=missing, model=model)
 
 
 def _report_failures(results: pd.DataFrame) -> None:

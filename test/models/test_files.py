@@ -12,9 +12,11 @@ from qiskit import QuantumCircuit
 from qiskit.circuit import ParameterVector
 from qiskit.circuit.library import zz_feature_map
 from qiskit.primitives import StatevectorEstimator
+from qiskit.primitives.containers import ObservablesArray
 from qiskit.quantum_info import SparsePauliOp
 from qiskit_ibm_runtime.fake_provider import FakeManilaV2
 from qiskit_machine_learning.optimizers import COBYLA
+from qiskit_machine_learning.utils.loss_functions import L1Loss
 from scipy.optimize import minimize
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
@@ -37,13 +39,13 @@ def own_circuit():
         "circuit": circuit,
         "input_params": list(encoding.parameters),
         "weight_params": weights,
-        "observables": [SparsePauliOp(["ZI", "XX"], [1, 0.5]), "IZ"],
+        "observables": ObservablesArray([SparsePauliOp(["ZI", "XX"], [1, 0.5]), "IZ"]),
     }
 
 
 MODELS = {
     "qmlp": lambda: qn.QMLPClassifier(optimizer=COBYLA(30), **SHORT),
-    "shots": lambda: qn.QMLPRegressor(shots=100, optimizer=qn.Adam(0.1), **SHORT),
+    "shots": lambda: qn.QMLPRegressor(shots=100, loss=L1Loss(), optimizer=qn.Adam(0.1), **SHORT),
     "deep": lambda: qn.DeepQMLPClassifier(
         noise=[qn.GaussianNoise(0.01), qn.noise.thermal_model(5e-6, 3e-6)], **SHORT
     ),

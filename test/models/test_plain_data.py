@@ -34,8 +34,10 @@ from qiskit_aer.primitives import EstimatorV2
 from qiskit_ibm_runtime import Session
 from qiskit_ibm_runtime.fake_provider import FakeLimaV2, FakeManilaV2
 from qiskit_machine_learning import optimizers
+from scipy.sparse import csr_array
 
 import qiskit_qcnn_noise as qn
+from qiskit_qcnn_noise.gradients import rules
 from qiskit_qcnn_noise.models.plain_data import NotPlainError, fingerprint, from_plain, to_plain
 
 
@@ -194,6 +196,7 @@ def test_a_gate_without_a_definition_is_refused_by_name():
         PauliList(["XI", "ZZ"]),
         SparsePauliOp(["XY", "II"], [0.1, -2]),
         SparseObservable.from_label("0+Z"),
+        Operator.from_label("XY"),
         {"ZI": 0.5},
     ],
 )
@@ -246,6 +249,7 @@ def test_our_own_settings_come_back():
     settings = [
         [qn.GaussianNoise(0.1), qn.DepolarizingNoise(0.2), qn.AdversarialNoise(0.1, steps=3)],
         [qn.BoldDriver(0.3), qn.Adagrad(0.2), qn.Adam(0.1)],
+        [rules.Adjoint(), rules.FiniteDifference(0.1), rules.ParameterShift(), rules.SPSA()],
         [qn.SquaredError(), qn.CrossEntropy(), qn.BinaryCrossEntropy(), qn.DeviceOptions()],
     ]
     assert round_trip(settings) == settings
@@ -292,6 +296,11 @@ def test_only_listed_constructors_are_called(data):
         from_plain(data)
 
 
+class Threshold:
+    def __init__(self, value):
+        self.limit = value
+
+
 def scaled(factor):
     return lambda x: factor * x
 
@@ -305,6 +314,8 @@ def test_fingerprints_tell_values_apart():
         *(qn.noise.depolarizing_model(0.1, p) for p in (0.1, 0.2)),
         *(lambda x: x + 1, lambda x: x + 2, scaled(1), scaled(2), partial(max, 1), partial(max, 2)),
         *(FakeLimaV2(), FakeManilaV2(), Session(FakeLimaV2()), Session(FakeManilaV2())),
+        *(csr_array(np.eye(2)), csr_array(2 * np.eye(2)), Threshold(1), Threshold(2)),
+        *(random_statevector(2, seed=seed) for seed in (0, 1)),
         *(AerSimulator(), AerSimulator(**noisy)),
         *(EstimatorV2(), EstimatorV2(options={"backend_options": noisy})),
     ]

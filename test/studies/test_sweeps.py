@@ -107,6 +107,17 @@ def test_new_conditions_score_the_stored_models_as_a_fresh_sweep_would(run, fits
     assert fresh["test_loss"].nunique() == 3
 
 
+def test_a_stored_model_is_scored_with_a_loss_that_its_file_lacks(run, fits):
+    class Doubled(qn.CrossEntropy):
+        def rows(self, outputs, targets):
+            return tuple(2 * part for part in super().rows(outputs, targets))
+
+    grid = {"loss": [Doubled()], "estimator": [qn.ExactEstimator()]}
+    first, later = run(grid, conditions={"exact": {}}), run(grid)
+    assert len(fits) == 1
+    assert later["test_loss"][0] == pytest.approx(first["test_loss"][0])
+
+
 def test_a_failing_run_is_reported_and_the_rest_go_on(run, fits):
     for _ in range(2):
         with pytest.warns(FitFailedWarning, match="(?s)1 of 3 runs failed.*num_layers"):

@@ -31,7 +31,15 @@ from qiskit.circuit.library import (
     UnitaryGate,
     get_standard_gate_name_mapping,
 )
-from qiskit.quantum_info import Clifford, Pauli, PauliList, SparseObservable, SparsePauliOp
+from qiskit.primitives.containers import ObservablesArray
+from qiskit.quantum_info import (
+    Clifford,
+    Operator,
+    Pauli,
+    PauliList,
+    SparseObservable,
+    SparsePauliOp,
+)
 
 from qiskit_qcnn_noise.circuits.special_unitary import SpecialUnitaryGate
 from qiskit_qcnn_noise.models.plain_data.control_flow import build_flow, flow_parts
@@ -165,6 +173,13 @@ KINDS = [
     Kind("inverse", InverseModifier, attributes(), InverseModifier),
     Kind("power", PowerModifier, attributes("power"), PowerModifier),
     Kind("clifford", Clifford, lambda clifford: {"data": clifford.tableau}, Clifford),
+    Kind(
+        "observables",
+        ObservablesArray,
+        lambda array: {"observables": array.tolist()},
+        ObservablesArray,
+    ),
+    Kind("operator", Operator, attributes("data"), Operator),
     Kind("pauli", Pauli, lambda pauli: {"data": pauli.to_label()}, Pauli),
     Kind("pauli list", PauliList, lambda paulis: {"data": paulis.to_labels()}, PauliList),
     Kind(

@@ -8,7 +8,9 @@ from functools import partial
 from types import CodeType, FunctionType
 from typing import Any
 
+import numpy as np
 from qiskit.providers import BackendV2
+from scipy.sparse import issparse
 
 from qiskit_qcnn_noise.models.plain_data.codec import from_plain, to_plain
 
@@ -77,5 +79,12 @@ def _settings(value: Any) -> Any:
         return None
     if callable(getattr(value, "backend", None)):  # Runtime's sessions and primitives
         return [value.backend(), getattr(value, "options", None)]
+    if issparse(value):
+        return value.toarray()
+    if hasattr(value, "__array__"):  # other libraries' tensors and tables
+        return [np.asarray(value), getattr(value, "columns", None)]
     names = [*inspect.signature(type(value).__init__).parameters, "options"]
-    return {name: getattr(value, name, getattr(value, f"_{name}", None)) for name in names}
+    kept = {name: getattr(value, name, getattr(value, f"_{name}", None)) for name in names}
+    if any(item is not None for item in kept.values()):
+        return kept
+    return {key: item for key, item in getattr(value, "__dict__", {}).items() if key[0] != "_"}

@@ -1,13 +1,15 @@
-"""Objects that are only their settings: this package's dataclasses, and upstream's optimisers."""
+"""Objects that are only their settings: this package's dataclasses, and upstream's own."""
 
 import dataclasses
 from importlib import import_module
 from typing import Any
 
 from qiskit_machine_learning import optimizers
+from qiskit_machine_learning.utils.loss_functions import L1Loss, L2Loss
 
-from qiskit_qcnn_noise.models.plain_data.kind import Kind
+from qiskit_qcnn_noise.models.plain_data.kind import Kind, attributes
 
+_UPSTREAM_LOSSES = (L1Loss, L2Loss)
 _MODULES = (
     "noise.injectors",
     "optimizers.step_rules",
@@ -51,6 +53,10 @@ def _build(found: type | None, name: str, settings: dict[str, Any]) -> Any:
 
 
 KINDS = [
+    *(
+        Kind(loss.__name__, loss, attributes(), loss, lambda value: type(value) in _UPSTREAM_LOSSES)
+        for loss in _UPSTREAM_LOSSES
+    ),
     Kind(
         "settings",
         object,

@@ -14,7 +14,7 @@ from qiskit_qcnn_noise.studies import recipes
 from qiskit_qcnn_noise.studies.plots import plot_metric
 from qiskit_qcnn_noise.studies.report import Picture, Section
 from qiskit_qcnn_noise.studies.reproduction.comparison import heading, summary_table
-from qiskit_qcnn_noise.studies.reproduction.qcnn import ONE_SEED, curves
+from qiskit_qcnn_noise.studies.reproduction.qcnn import ONE_SEED, TEN_SEEDS, curves
 from qiskit_qcnn_noise.studies.reproduction.study import Study
 
 _DIGITS = "scikit-learn's 8 x 8 digits (not MNIST), 1 against as many of the rest"
@@ -27,8 +27,7 @@ def _digits_qcnn(noise: Any = None) -> Any:
 def digits(study: Study) -> Section:
     """The paper's MNIST recipe on images that need no download."""
     X, X_test, y, y_test = study.digits
-    seeds = study.cut(range(10), range(3))
-    results = study.run(lambda _: _digits_qcnn(), {"model": ["QCNN"]}, study.digits, seeds)
+    results = study.run(lambda _: _digits_qcnn(), {"model": ["QCNN"]}, study.digits, TEN_SEEDS)
     table = summary_table(results, "model")
     baseline = LogisticRegression(max_iter=1000).fit(X, y)
     table.loc[1, ["model", "train accuracy", "test accuracy"]] = (
@@ -38,7 +37,7 @@ def digits(study: Study) -> Section:
     )
     return Section(
         text=f"The paper's MNIST recipe on {_DIGITS}: 6 qubits, {len(y)} images to train and "
-        f"{len(y_test)} to test, {len(seeds)} seeds, adjoint gradients. The paper has no figure "
+        f"{len(y_test)} to test, ten seeds, adjoint gradients. The paper has no figure "
         "for this set.",
         tables={"": table},
         pictures=[curves("Training loss, in bits", results, "model")],
@@ -66,15 +65,15 @@ def _before_and_after(
     )
     return pd.concat(
         [
-            clean.assign(noise=clean["condition"], trained="without noise"),
-            noisy.assign(trained="under the noise"),
+            clean.assign(noise=clean["condition"], trained="clean"),
+            noisy.assign(trained="noisy"),
         ]
     ).drop(columns="condition")
 
 
 def _by_training(results: pd.DataFrame, metrics: list[str]) -> pd.DataFrame:
     table = results.pivot_table(metrics, "noise", "trained", sort=False)
-    table.columns = [f"{heading(metric)}, trained {how}" for metric, how in table.columns]
+    table.columns = [f"{heading(metric)}: trained {how}" for metric, how in table.columns]
     return table.reset_index()
 
 
@@ -91,8 +90,9 @@ def qcnn_channels(study: Study) -> Section:
         text="The phase states: every second training state and every 25th test state. The level "
         "is the probability of damping after every gate, or of depolarizing after a two-qubit "
         "gate (a tenth of it after a one-qubit gate). Each SU(N) block is followed by one channel "
-        "built from the gate counts of its synthesis. Losses are taken under the noise. One seed, "
-        "adjoint gradients."
+        "built from the gate counts of its synthesis. Losses are taken under the noise, of a "
+        "model trained without it (clean) and of one trained under it (noisy). One seed, adjoint "
+        "gradients."
     )
     for name, channel in channels.items():
         noises = {0: None} | {level: channel(level) for level in levels}

@@ -23,6 +23,7 @@ EXPERIMENTS = {
     "phases-variance": Experiment("Phase states: update variance", "updates.variance", "phases"),
     "phases-ratios": Experiment("Phase states: gradient ratios", "updates.ratios", "phases"),
     "phases-labels": Experiment("Phase states: the two labels", "qcnn.labels"),
+    "phases-degenerate": Experiment("Phase states: the degenerate point", "qcnn.degenerate_point"),
     "mnist-gaussian": Experiment("MNIST: Gaussian noise", "qcnn.gaussian", "mnist"),
     "mnist-depolarizing": Experiment("MNIST: depolarizing noise", "qcnn.depolarizing", "mnist"),
     "mnist-adversarial": Experiment("MNIST: adversarial noise", "qcnn.adversarial", "mnist"),

@@ -1,12 +1,15 @@
 """The tables and loss curves of Fan, Lau and Kwek. ``data`` is ``"phases"`` or ``"mnist"``."""
 
 import math
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
 import pandas as pd
+from qiskit.quantum_info import Pauli, Statevector
 
 from qiskit_qcnn_noise.datasets.phases import load_phase_states
+from qiskit_qcnn_noise.datasets.split import Split
 from qiskit_qcnn_noise.noise.injectors import AdversarialNoise, DepolarizingNoise, GaussianNoise
 from qiskit_qcnn_noise.studies import recipes
 from qiskit_qcnn_noise.studies.plots import plot_loss_curves, plot_metric, plot_phase_diagram
@@ -29,12 +32,11 @@ RECIPES = {"phases": recipes.phase_qcnn, "mnist": recipes.mnist_qcnn}
 TEN_SEEDS = range(10)
 ONE_SEED = (1,)
 NOISELESS = "Noise enters training only: every loss and accuracy shown is noiseless."
+OVER_TEN_SEEDS = "The same over ten seeds, which the paper does not give"
 ADJOINT = "Gradients are adjoint, which follows the path of the paper's finite differences."
 
 
-def train(
-    study: Study, data: str, noise: type, levels: dict, seeds: range | tuple[int, ...]
-) -> pd.DataFrame:
+def train(study: Study, data: str, noise: type, levels: dict, seeds: Sequence[int]) -> pd.DataFrame:
     """Train with the paper's recipe under one kind of noise. Level 0 is no noise."""
 
     def recipe(level: float) -> object:
@@ -53,8 +55,10 @@ def curves(caption: str, results: pd.DataFrame, by: str) -> Picture:
 def gaussian(study: Study, data: str) -> Section:
     """Tables I, IV and V, and Figs. 2, 4 to 6, 11 and 12."""
     table = published.GAUSSIAN[data]
-    levels = {"sigma": study.cut(list(table.values), [0, 1e-4])}
-    results = train(study, data, GaussianNoise, levels, study.cut(TEN_SEEDS, ONE_SEED))
+    levels = {"sigma": study.cut(list(table.values)[1:], [1e-4])}
+    clean = train(study, data, GaussianNoise, {"sigma": [0]}, TEN_SEEDS)
+    noisy = train(study, data, GaussianNoise, levels, study.cut(TEN_SEEDS, range(2)))
+    results = pd.concat([clean, noisy])
     losses = mean_by(results, "sigma")
     pictures = [curves("Training loss, in bands of one standard deviation", results, "sigma")]
     if data == "phases":
@@ -67,13 +71,13 @@ def gaussian(study: Study, data: str) -> Section:
     else:
         losses = losses.drop(1e-5, errors="ignore")  # the paper finds no difference there
     return Section(
-        text=f"{study.cut('Ten seeds', 'One seed, against the mean of ten')}. {NOISELESS} Under "
+        text=f"Ten seeds{study.cut('', ' without noise and two with')}. {NOISELESS} Under "
         "noise, gradients are central differences with epsilon 1e-4 and a fresh draw for each "
         "sample and evaluation; without, they are adjoint.",
         tables={table.name: side_by_side(results, "sigma", table)},
         pictures=pictures,
         claims=[
-            *study.cut([agreement(results, "sigma", table)], []),
+            agreement(results, "sigma", table),
             rising("The more Gaussian noise, the higher the final loss.", losses),
         ],
     )
@@ -127,8 +131,7 @@ def depolarizing(study: Study, data: str) -> Section:
     else:
         _add_mnist_claims(section, results, epochs)
     if not study.quick:
-        caption = "The same over ten seeds, which the paper does not give"
-        section.tables[caption] = summary_table(every_seed, "p", data == "mnist")
+        section.tables[OVER_TEN_SEEDS] = summary_table(every_seed, "p", data == "mnist")
         if data == "phases":
             _add_table_viii(section, every_seed[every_seed["p"] <= 0.05])
     return section
@@ -154,7 +157,7 @@ def _add_table_viii(section: Section, results: pd.DataFrame) -> None:
 def _add_mnist_claims(section: Section, results: pd.DataFrame, epochs: pd.DataFrame) -> None:
     losses, accuracies = mean_by(results, "p"), mean_by(results, "p", "test_score")
     rises = epochs[epochs.groupby("p")["clean_loss"].diff() > 0]
-    first = rises.groupby("p")["epoch"].min().reindex(losses.index, fill_value=np.inf)
+    first = rises.groupby("p")["epoch"].min().reindex(losses.index).fillna(np.inf)
     section.tables["Fig. 16: the first epoch at which the loss rises"] = pd.DataFrame(
         {"p": first.index, "paper": first.index.map(published.FIRST_OVERSHOOT), "ours": first}
     ).replace(np.inf, "never")
@@ -181,15 +184,17 @@ def adversarial(study: Study, data: str) -> Section:
     """Tables III and VII, and Figs. 10 and 17."""
     table = published.ADVERSARIAL[data]
     levels = {"budget": study.cut(list(table.values), [0, 0.1])}
-    results = train(study, data, AdversarialNoise, levels, ONE_SEED)
+    every_seed = train(study, data, AdversarialNoise, levels, study.cut(TEN_SEEDS, ONE_SEED))
+    results = every_seed[every_seed["seed"].isin(ONE_SEED)]
+    means = {OVER_TEN_SEEDS: summary_table(every_seed, "budget", data == "mnist")}
     claims = [rising("The final loss rises with the budget.", mean_by(results, "budget"))]
     if data == "mnist":
         errors = 1 - mean_by(results, "budget", "test_score")
         claims.append(rising("So does the share of test images that are misread.", errors))
     return Section(
-        text="One seed. The budget bounds the mean absolute value of the adversary's numbers. "
-        f"{NOISELESS} {ADJOINT}",
-        tables={table.name: side_by_side(results, "budget", table)},
+        text=f"{table.name} has one seed. The budget bounds the mean absolute value of the "
+        f"adversary's numbers. {NOISELESS} {ADJOINT}",
+        tables={table.name: side_by_side(results, "budget", table)} | study.cut(means, {}),
         pictures=[
             curves("Training loss", results, "budget"),
             Picture("Final test loss", partial(plot_metric, results, "budget", by=())),
@@ -210,13 +215,7 @@ def labels(study: Study) -> Section:
         "string order": study.phases,
         "curvature": load_phase_states("curvature"),
     }.items():
-        results = study.run(
-            lambda _: recipes.phase_qcnn(gradient="adjoint"),
-            {"sigma": [0]},
-            split,
-            study.cut(TEN_SEEDS, ONE_SEED),
-            label=label,
-        )
+        results = _noiseless(study, split, label=label)
         claim = agreement(results, "sigma", table)
         predicted = results["run"].iloc[0].model.predict(split.X_test)
         section.tables[f"Labelled by the {label}"] = side_by_side(results, "sigma", table)
@@ -228,6 +227,32 @@ def labels(study: Study) -> Section:
             _diagram(f"The {label} as predicted", predicted),
         ]
     return section
+
+
+def degenerate_point(study: Study) -> Section:
+    """What the choice of the one degenerate training state does to the noiseless row of Table I."""
+    table, state = published.GAUSSIAN["phases"], Statevector(study.phases.X_train[0])
+    parts = []
+    # At h1 = h2 = 0 these operators on the chain's end commute with the Hamiltonian.
+    for name, paulis in {"ours": "II", "Z0": "IZ", "X0 Z1": "ZX", "Y0 Z1": "ZY"}.items():
+        X = study.phases.X_train.copy()
+        X[0] = state.evolve(Pauli(paulis), [0, 1]).data
+        parts.append(_noiseless(study, study.phases._replace(X_train=X), state=name))
+    results = pd.concat(parts)
+    return Section(
+        text="One training point, h1 = h2 = 0, has four ground states. The paper keeps whichever "
+        'its solver gave, as a "noisy" point; we take the one that its neighbours tend to. The '
+        f"other three follow from ours by the operators named. Ten seeds. {ADJOINT}",
+        tables={
+            "By the state at that point": summary_table(results, "state", classifier=False),
+            "Over all four": side_by_side(results, "sigma", table),
+        },
+    )
+
+
+def _noiseless(study: Study, split: Split, **labels: str) -> pd.DataFrame:
+    recipe = recipes.phase_qcnn(gradient="adjoint")
+    return study.run(lambda _: recipe, {"sigma": [0]}, split, TEN_SEEDS, None, **labels)
 
 
 def _diagram(caption: str, values: np.ndarray) -> Picture:

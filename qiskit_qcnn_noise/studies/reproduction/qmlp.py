@@ -16,6 +16,7 @@ from qiskit_qcnn_noise.studies.reproduction.study import Study
 MODELS = {"QMLP": recipes.qmlp, "DeepQMLP": recipes.deep_qmlp}
 DEPTHS = (4, 6, 8)
 SCALES = (0.25, 0.5, 1, 2, 4)
+IRIS_SEEDS = range(10)
 SHOTS = 10_000
 CLOSEST_PAIRS = 17
 _PUBLISHED_GAINS = {2: (20.86, 1.12), 4: (25.3, 7.93)}  # by scale: % less loss, % more accuracy
@@ -32,10 +33,6 @@ def _both_models(
         study.run(recipe, {"depth": depths}, data, seeds, model=name, **options)
         for name, recipe in MODELS.items()
     )
-
-
-def _iris_seeds(study: Study) -> range:
-    return study.cut(range(10), range(3))
 
 
 def _gate_noise() -> dict[float, dict[str, Any]]:
@@ -59,7 +56,7 @@ def iris_layers(study: Study) -> Section:
     """Figs. 3 and 5."""
     from qiskit_ibm_runtime.fake_provider import FakeMelbourneV2
 
-    layers, seeds = {"depth": (1, 2, 3, 4)}, _iris_seeds(study)
+    layers, seeds = {"depth": (1, 2, 3, 4)}, study.cut(IRIS_SEEDS, range(2))
     device = {"noise": device_model(FakeMelbourneV2()), "shots": SHOTS}
     results = study.run(
         recipes.qmlp, layers, study.iris, seeds, {"exact": {}, "FakeMelbourne": device}
@@ -102,9 +99,14 @@ def iris_layers(study: Study) -> Section:
                 f"Loss {_percent(loss)}, accuracy {_percent(accuracy)}.",
             ),
             Claim(
-                "On the device, four layers do worse than one.",
-                noisy_loss[0] > 0 > noisy_accuracy[0],
-                f"Loss {_percent(noisy_loss)}, accuracy {_percent(noisy_accuracy)}.",
+                "On the device, four layers have a higher loss than one.",
+                noisy_loss[0] > 0,
+                f"{_percent(noisy_loss)}.",
+            ),
+            Claim(
+                "On the device, four layers have a lower accuracy than one.",
+                noisy_accuracy[0] < 0,
+                f"{_percent(noisy_accuracy)}.",
             ),
         ],
     )
@@ -112,14 +114,14 @@ def iris_layers(study: Study) -> Section:
 
 def iris_depth(study: Study) -> Section:
     """Fig. 6(a) and (b)."""
-    results = _both_models(study, study.iris, DEPTHS, _iris_seeds(study))
+    results = _both_models(study, study.iris, DEPTHS, IRIS_SEEDS)
     deepest = results[results["depth"] == 8]
     loss, accuracy = (
         mean_by(deepest, "model", metric).diff().iloc[-1]
         for metric in ("train_loss", "train_score")
     )
     return Section(
-        text=f"{len(_iris_seeds(study))} seeds and adjoint gradients. DeepQMLP has two blocks.",
+        text="Ten seeds and adjoint gradients. DeepQMLP has two blocks.",
         tables={"": summary_table(results, ["depth", "model"])},
         pictures=[
             Picture(f"{name}: training loss", partial(plot_loss_curves, runs, "depth"))
@@ -137,10 +139,9 @@ def iris_depth(study: Study) -> Section:
 
 def iris_gate_noise(study: Study) -> Section:
     """The paper's comparison under gate noise, on real data."""
-    seeds = _iris_seeds(study)
-    results = _both_models(study, study.iris, (8,), seeds, conditions=_gate_noise())
+    results = _both_models(study, study.iris, (8,), IRIS_SEEDS, conditions=_gate_noise())
     return _resilience(
-        f"Eight layers in all, {len(seeds)} seeds, adjoint gradients. {_GATE_NOISE} The paper's "
+        f"Eight layers in all, ten seeds, adjoint gradients. {_GATE_NOISE} The paper's "
         "figures are from its synthetic sets, not from Iris.",
         {"Iris": results},
     )

@@ -62,7 +62,7 @@ def reproduce(
         try:
             section = _run(study, name)
         except ReproductionError as error:
-            failures.append(f"{name} ({error})")
+            failures.append(name)
             section = Section(EXPERIMENTS[name].title, f"A run failed: {error}")
         sections.append(section)
         if verbose:
@@ -78,7 +78,7 @@ def reproduce(
             f"{verdict}\nReport: {study.out / 'report.html'}\nData:   {study.out / 'results.csv'}"
         )
     if failures:
-        raise ReproductionError(f"Runs failed in {', '.join(failures)}.")
+        raise ReproductionError(f"Runs failed in {', '.join(failures)}; the report says why.")
     return sections
 
 
@@ -109,7 +109,7 @@ def _run(study: Study, name: str) -> Section:
 def _as_text(section: Section) -> str:
     lines = ["", section.title, "=" * len(section.title), textwrap.fill(section.text, 100)]
     for caption, table in section.tables.items():
-        lines += ["", caption, table.map(cell).to_string(index=False)]
+        lines += ["", *filter(None, [caption]), _table_as_text(table)]
     lines += [""] if section.claims else []
     for statement, held, evidence in section.claims:
         verdict = f"{'held' if held else 'DID NOT HOLD':14}"
@@ -117,8 +117,18 @@ def _as_text(section: Section) -> str:
     return "\n".join([*lines, ""])
 
 
+def _table_as_text(table: pd.DataFrame) -> str:
+    """A heading such as "test loss: paper" takes two lines, to fit a terminal."""
+    texts = table.map(cell)
+    if any(": " in name for name in texts):
+        texts.columns = pd.MultiIndex.from_tuples(name.partition(": ")[::2] for name in texts)
+    return texts.to_string(index=False, justify="right", sparsify=False)
+
+
 def _results(study: Study) -> pd.DataFrame:
     """A row for each run and condition, with what is needed to repeat it."""
+    if not study.results:
+        return pd.DataFrame(columns=["experiment", "seed"])
     results = pd.concat(study.results, ignore_index=True)
     last = [name for name in ("seed", "condition", *METRICS, "error", "run") if name in results]
     results = results[["experiment", *results.columns.drop(["experiment", *last]), *last]]

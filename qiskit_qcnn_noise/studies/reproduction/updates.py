@@ -55,8 +55,8 @@ def variance(study: Study, data: str) -> Section:
     slack = by_sigma["measured"] / by_sigma["bound"]
     return Section(
         text="The first step of training with central differences, with noise minus without, over "
-        f"all weights and {len(seeds)} seeds. The prediction is the paper's formula on the "
-        "noiseless outputs before that step.",
+        f"all weights and {study.cut('ten seeds', 'one seed')}. The prediction is the "
+        "paper's formula on the noiseless outputs before that step.",
         tables={
             "Variance of one weight's update": table.rename(columns={"bound": f"{side} bound"})
         },
@@ -83,8 +83,14 @@ def ratios(study: Study, data: str) -> Section:
     }
     medians = pd.Series({p: np.median(values) for p, values in found.items()}).rename_axis("p")
     inside = pd.Series({p: np.mean((low <= each) & (each <= high)) for p, each in found.items()})
+    early = pd.Series({p: np.median(values[:5]) for p, values in found.items()})
     table = pd.DataFrame(
-        {"1 - p": 1 - medians.index, "median": medians, f"share in [{low}, {high}]": inside}
+        {
+            "1 - p": 1 - medians.index,
+            "median": medians,
+            "median of the first 5 epochs": early,
+            f"share in [{low}, {high}]": inside,
+        }
     )
     return Section(
         text="Each weight's adjoint gradient under depolarizing noise, over its gradient without, "
@@ -112,7 +118,7 @@ def ratios(study: Study, data: str) -> Section:
 
 
 def _gradient_ratios(study: Study, data: str, p: float) -> np.ndarray:
-    """These need each epoch's weights, which a sweep does not keep, so the fit is made here."""
+    """A row for each epoch. A sweep does not keep each epoch's weights, so the fit is made here."""
     X, _, y, _ = getattr(study, data)
     path: list[np.ndarray] = []
     model = RECIPES[data](DepolarizingNoise(p), gradient="adjoint")
@@ -122,5 +128,5 @@ def _gradient_ratios(study: Study, data: str, p: float) -> np.ndarray:
         np.array([network.loss_and_gradient(X, y, weights, loss=model.loss)[1] for weights in path])
         for network in networks
     )
-    matters = np.abs(clean) > 1e-12  # a few weights have no effect on the output at all
-    return noisy[matters] / clean[matters]
+    matters = np.abs(clean).max(axis=0) > 1e-12  # some weights may have no effect on the output
+    return noisy[:, matters] / clean[:, matters]
