@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 from qiskit.primitives import DataBin, PubResult
-from qiskit.primitives.containers import ObservablesArray
 from qiskit.primitives.containers.estimator_pub import EstimatorPub
+from qiskit.primitives.containers.observables_array import ObservablesArray
 
 from qiskit_qcnn_noise.circuits.observables import PauliSums, read_observable
 
