@@ -40,7 +40,8 @@ class DenseHead(Head):
         return weights[: self.matrix_size].reshape(self.num_features, self.num_outputs)
 
     def apply(self, features: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        outputs = features @ self.matrix(weights)
+        matrix = self.matrix(weights)
+        outputs = features.dot(matrix) if features.ndim == 2 else features @ matrix
         if self._bias:
             outputs += weights[self.matrix_size :]
         return outputs

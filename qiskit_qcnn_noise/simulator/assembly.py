@@ -171,7 +171,7 @@ class _PartWriter:
         """Write the tape and the operations, and return the part's record up to KEPT_AT."""
         lone, together = self._schedule()
         shared_words, shared_registers = self._write_shared_tape(lone + together)
-        self._start()
+        lone = self._start(lone)
         trained, variable = [], [0] if self._part.loaded else []
         for index, operation in enumerate(lone + together):
             if index >= len(lone):
@@ -223,17 +223,24 @@ class _PartWriter:
         self._code += (kind, where, get("outer", 0), get("inner", 0), get("spread", 0))
         self._code += (get("table", 0), get("count", 0), get("data", 0), get("adjoint", 0))
 
-    def _start(self) -> None:
+    def _start(self, lone: list[Operation]) -> list[Operation]:
+        """Write the first states, with fixed gates on them worked out; return the other gates."""
         part, wiring = self._part, self._wiring
-        size = state_size(part.loaded, part.mixed)
-        zero = self._constants.add_array(_ZERO_STATE[part.mixed])
+        size, zero = state_size(part.loaded, part.mixed), _ZERO_STATE[part.mixed]
         if part.loaded:
             step = 2 if wiring.real_rows else 1
             self._emit(at.LOAD, inner=step, count=size // step, data=wiring.load_column)
         else:
-            self._emit(at.FILL, count=size, data=zero)
-        for place in range(part.loaded, len(part.qubits)):
-            self._emit(at.FILL, self._size + 4 * place, count=4, data=zero)
+            self._emit(at.FILL, count=size, data=self._constants.add_array(zero))
+        firsts = {operation.qubits[0]: operation for operation in reversed(lone)}
+        folded = {id(first) for first in firsts.values() if isinstance(first, Fixed)}
+        for place, qubit in enumerate(part.qubits[part.loaded :], part.loaded):
+            state, first = zero, firsts.get(qubit)
+            if isinstance(first, Fixed):
+                state = (first.matrix.as_channel if part.mixed else first.matrix).real @ zero
+            data = self._constants.add(state, state.tobytes())
+            self._emit(at.FILL, self._size + 4 * place, count=4, data=data)
+        return [operation for operation in lone if id(operation) not in folded]
 
     def _join(self, qubits: int) -> None:
         kind = at.JOIN_MIXED if self._part.mixed else at.JOIN_PURE

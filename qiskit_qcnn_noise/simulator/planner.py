@@ -35,7 +35,7 @@ class Planner:
         if first.loaded:
             if first.loaded < len(first.qubits) or any(map(reads_rows, first.operations)):
                 return None
-            fits = len(first.reads) * 4 ** len(touched_qubits(first)) <= _MAX_OBSERVABLE_FLOATS / 4
+            fits = len(first.reads) * 4 ** len(touched_qubits(first)) <= _MAX_OBSERVABLE_FLOATS
             if fits and not self._wiring.load_column:
                 return FormRoute(first, self._wiring.real_rows, self._num_weights)
             return None

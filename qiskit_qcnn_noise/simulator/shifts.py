@@ -79,3 +79,26 @@ class SharedStart:
         for members, values in groups:
             outputs[members] = values
         return outputs
+
+
+class UntouchedCones:
+    """Runs each light cone only for the weight sets that change one of its weights."""
+
+    def __init__(self, parts: Sequence[Part], num_weights: int) -> None:
+        self._cones = []
+        for part in parts:
+            reads = tuple(read._replace(column=index) for index, read in enumerate(part.reads))
+            planner = Planner([part._replace(reads=reads)], Wiring(), num_weights)
+            weights = sorted(frozenset().union(*map(weights_of, part.operations)))
+            self._cones.append((planner, weights, [read.column for read in part.reads]))
+
+    def values(self, whole: Planner, rows: np.ndarray, weight_sets: np.ndarray) -> np.ndarray:
+        """The outputs, shaped (weight sets, rows, outputs)."""
+        changed = np.ascontiguousarray((weight_sets != weight_sets[0]).T)
+        unshifted = whole.choose(len(rows)).values(rows, weight_sets[:1])
+        outputs = np.repeat(unshifted, len(weight_sets), axis=0)
+        for planner, weights, columns in self._cones:
+            if (sets := np.flatnonzero(changed[weights].any(axis=0))).size:
+                values = planner.choose(len(rows), len(sets)).values(rows, weight_sets[sets])
+                outputs[sets[:, None], :, columns] = values.mT
+        return outputs

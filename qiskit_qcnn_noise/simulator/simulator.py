@@ -6,20 +6,22 @@ from typing import Any
 import numpy as np
 
 from qiskit_qcnn_noise.circuits.expressions import leaves
+from qiskit_qcnn_noise.circuits.observables import PauliSums
 from qiskit_qcnn_noise.circuits.task import PauliTerm, Request, Task
 from qiskit_qcnn_noise.noise.binding import bind_noise
 from qiskit_qcnn_noise.noise.errors import ErrorTable
 from qiskit_qcnn_noise.simulator.assembly import Wiring
 from qiskit_qcnn_noise.simulator.cones import LightCones
 from qiskit_qcnn_noise.simulator.costs import CYCLES_PER_JOB
+from qiskit_qcnn_noise.simulator.final_noise import before_channels, split_final_noise
 from qiskit_qcnn_noise.simulator.fusion import fold_parities
-from qiskit_qcnn_noise.simulator.operations import Read
+from qiskit_qcnn_noise.simulator.operations import Part, Read
 from qiskit_qcnn_noise.simulator.planner import Planner
 from qiskit_qcnn_noise.simulator.program import Gradients, PullBack
-from qiskit_qcnn_noise.simulator.shifts import SharedStart
+from qiskit_qcnn_noise.simulator.shifts import SharedStart, UntouchedCones
 from qiskit_qcnn_noise.simulator.translation import translate
 
-_WORTH_CUTTING = 100 * CYCLES_PER_JOB
+_WORTH_REUSING = 100 * CYCLES_PER_JOB
 
 
 class CompiledTask:
@@ -28,9 +30,17 @@ class CompiledTask:
     def __init__(self, task: Task, errors: ErrorTable | None = None, **placing: Any) -> None:
         noisy = bind_noise(task, errors, **placing)
         loaded = task.circuit.num_qubits if task.takes_states else 0
-        operations = translate(noisy, leaves(task.inputs, task.weights), loaded)
+        operations = fold_parities(translate(noisy, leaves(task.inputs, task.weights), loaded))
         self.task, self.paulis, self.report = task, noisy.paulis, noisy.report
-        self.cones = LightCones(fold_parities(operations), range(loaded))
+        self.cones = LightCones(operations, range(loaded))
+        self._loaded, self._final_noise = loaded, split_final_noise(operations)
+
+    def parts(self, paulis: Sequence[PauliTerm]) -> tuple[list[Part], PauliSums | None]:
+        """What to simulate for these strings, and how they follow from it if not directly."""
+        cones, sums = self.cones, None
+        if self._final_noise and (sums := before_channels(paulis, self._final_noise[1])):
+            cones, paulis = LightCones(self._final_noise[0], range(self._loaded)), sums.paulis
+        return cones.split([Read(*read) for read in enumerate(paulis)]), sums
 
     def wire(self, rows: np.ndarray) -> tuple[np.ndarray, bool]:
         """Rows as kernels take them, and whether they are real amplitudes."""
@@ -46,15 +56,14 @@ class Simulator:
 
     def __init__(self, compiled: CompiledTask, paulis: Sequence[PauliTerm] | None = None) -> None:
         self._compiled, self._task, self.report = compiled, compiled.task, compiled.report
-        reads = [Read(*read) for read in enumerate(compiled.paulis if paulis is None else paulis)]
-        self._parts = compiled.cones.split(reads)
+        self._parts, self._sums = compiled.parts(compiled.paulis if paulis is None else paulis)
         self._planners: dict[bool, Planner] = {}
-        self._shared_starts: dict[bool, SharedStart] = {}
+        self._reuses: dict[bool, SharedStart | UntouchedCones] = {}
         self._planner(False)  # so that what is too large is refused now
 
     def __getstate__(self) -> dict[str, Any]:
         # Tables are quick to rebuild, and they depend on the processor.
-        return vars(self) | {"_planners": {}, "_shared_starts": {}}
+        return vars(self) | {"_planners": {}, "_reuses": {}}
 
     def _planner(self, real_states: bool) -> Planner:
         if real_states not in self._planners:
@@ -64,24 +73,24 @@ class Simulator:
 
     def run(self, requests: Sequence[Request]) -> list[np.ndarray]:
         """The values of each request, shaped (weight sets, rows, Pauli strings)."""
-        return [self._values(*request) for request in requests]
+        answers = [self._values(*request) for request in requests]
+        return answers if self._sums is None else [self._sums.combine(each) for each in answers]
 
     def _values(self, rows: np.ndarray, weight_sets: np.ndarray) -> np.ndarray:
         rows, real_states = self._compiled.wire(rows)
-        planner, (first, *others) = self._planner(real_states), self._parts[:2]
+        planner, parts, sets = self._planner(real_states), self._parts, len(weight_sets)
         weight_sets = np.array(weight_sets, order="C")
-        sets, task = len(weight_sets), self._task
-        if (
-            sets > 3
-            and not (others or first.mixed)
-            and planner.cost(len(rows), sets) > _WORTH_CUTTING
-        ):
-            if real_states not in self._shared_starts:
-                self._shared_starts[real_states] = SharedStart(
-                    first, Wiring(real_rows=real_states), len(task.inputs), len(task.weights)
-                )
-            return self._shared_starts[real_states].values(planner, rows, weight_sets)
-        return planner.choose(len(rows), sets).values(rows, weight_sets)
+        can_reuse = sets > 3 and (len(parts) > 1 or not parts[0].mixed)
+        if not (can_reuse and planner.cost(len(rows), sets) > _WORTH_REUSING):
+            return planner.choose(len(rows), sets).values(rows, weight_sets)
+        if real_states not in self._reuses:
+            wiring, task = Wiring(real_rows=real_states), self._task
+            self._reuses[real_states] = (
+                UntouchedCones(parts, len(task.weights))
+                if len(parts) > 1
+                else SharedStart(parts[0], wiring, len(task.inputs), len(task.weights))
+            )
+        return self._reuses[real_states].values(planner, rows, weight_sets)
 
     def floats_per_row(self) -> int:
         """What `differentiate` holds for each row if it keeps rows apart."""
@@ -101,12 +110,16 @@ class Simulator:
         """
         wired, real_states = self._compiled.wire(rows)
         planner = self._planner(real_states)
-        if not (by_row or by_states):
-            return planner.choose(len(rows)).differentiate(wired, weights)
-        values, back = planner.direct.differentiate(wired, weights, by_row)
+        if by_row or by_states:
+            values, back = planner.direct.differentiate(wired, weights, by_row)
+        else:
+            values, back = planner.choose(len(rows)).differentiate(wired, weights)
+        sums = self._sums
+        if sums is None and not by_states:
+            return values, back
 
         def pull_back(by_values: np.ndarray, wants_rows: bool) -> Gradients:
-            by_weights, by_rows = back(by_values, wants_rows)
+            by_weights, by_rows = back(sums.pull_back(by_values) if sums else by_values, wants_rows)
             return by_weights, None if by_rows is None else by_rows.view(rows.dtype)
 
-        return values, pull_back
+        return sums.combine(values) if sums else values, pull_back

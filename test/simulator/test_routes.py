@@ -95,7 +95,7 @@ def test_gradient_by_states(seed, noisy):
 @pytest.mark.parametrize("real", [False, True])
 @pytest.mark.parametrize("kind", ["qcnn", "random"])
 def test_shifted_weights_share_their_start(monkeypatch, kind, real):
-    monkeypatch.setattr(simulator, "_WORTH_CUTTING", 0)
+    monkeypatch.setattr(simulator, "_WORTH_REUSING", 0)
     rng = np.random.default_rng(5)
     if kind == "qcnn":
         circuit, parameters, kept = qcnn_circuit(7, 2)
@@ -108,7 +108,7 @@ def test_shifted_weights_share_their_start(monkeypatch, kind, real):
     sets = np.vstack([weights, weights + 0.3 * np.eye(len(weights))])
     exact = Simulator(CompiledTask(task))
     (together,) = exact.run([Request(rows, sets)])
-    assert exact._shared_starts
+    assert exact._reuses
     for index in range(0, len(sets), max(len(sets) // 25, 1)):
         expected = ref.reference_values(task, rows[-1:], sets[index])
         assert_allclose(together[index, -1:], expected, atol=1e-10)

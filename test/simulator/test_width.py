@@ -126,3 +126,27 @@ def test_predicting_needs_a_fixed_working_set():
     rows = rng.normal(size=(1_000_000, 4)).astype(np.float32)
     output = 8 * len(rows) / 2**20
     assert peak_megabytes(lambda: model.predict(rows)) < output + 20
+
+
+@pytest.mark.parametrize("noise", NOISES[:2])
+def test_finite_differences_rerun_only_the_cones_that_change(noise):
+    exact, shifted = (
+        qn.QMLP(14, 1, 2, noise=noise, gradient=g) for g in (None, "finite_difference")
+    )
+    rng = np.random.default_rng(5)
+    case = (rng.normal(size=(200, 14)), np.zeros(200), rng.normal(size=exact.num_weights))
+    assert_allclose(
+        shifted.loss_and_gradient(*case)[1], exact.loss_and_gradient(*case)[1], atol=1e-8
+    )
+    assert shifted.chain.stages[0]._runner._reuses
+
+
+def test_readout_error_alone_needs_no_density_matrix():
+    rng = np.random.default_rng(6)
+    clean, misread = (qn.QMLP(16, 1, 8, noise=n) for n in (None, qn.noise.readout_model(0.05, 0.2)))
+    rows, weights = rng.normal(size=(2, 16)), rng.normal(size=clean.num_weights)
+    assert_allclose(misread.features(rows, weights), 0.75 * clean.features(rows, weights) + 0.15)
+    assert_allclose(
+        *(s * n.backward(rows, weights)[1][..., :256] for s, n in ((1, misread), (0.75, clean))),
+        atol=1e-12,
+    )
