@@ -102,6 +102,10 @@ def _pass(operation: Operation, axes: dict[int, int]) -> Operation | None:
         remaining = {q: axis for q, axis in zip(operation.qubits, after, strict=True) if axis}
         axes.update(remaining)
         return Fixed(tuple(remaining), matrix)
+    if isinstance(operation, Fixed) and len(before) == 1 and before[0] != ANY_AXIS:
+        image = _image(operation.matrix, before[0])
+        axes[operation.qubits[0]] = abs(image)
+        return None if image == before[0] else operation
     assert not isinstance(operation, Phases)
     own = operation.matrix.axes if isinstance(operation, Fixed) else operation.axes
     commutes, after = _through_gate(own, before)
@@ -109,6 +113,14 @@ def _pass(operation: Operation, axes: dict[int, int]) -> Operation | None:
         return None
     axes.update(zip(operation.qubits, after, strict=True))
     return operation
+
+
+@lru_cache(maxsize=4096)
+def _image(matrix: Matrix, axis: int) -> int:
+    """The signed axis that a one-qubit gate takes a Pauli back to, or ANY_AXIS."""
+    row = matrix.as_channel.data[axis]
+    (found,) = np.nonzero(np.abs(row) > 10 * ROUNDING)
+    return int(found[0] * np.sign(row[found[0]])) if len(found) == 1 else ANY_AXIS
 
 
 @lru_cache(maxsize=4096)

@@ -3,35 +3,12 @@
 from collections.abc import Iterable, Sequence
 
 from qiskit_qcnn_noise.simulator.matrices import compose
-from qiskit_qcnn_noise.simulator.operations import Z_AXIS, Fixed, Operation, Phases, Rotation
-from qiskit_qcnn_noise.simulator.translation import standard_matrix
+from qiskit_qcnn_noise.simulator.operations import Fixed, Operation, Phases, Rotation
 
 MAX_PHASE_QUBITS = 6
 _MAX_MERGED_QUBITS = 2
 _CYCLES_PER_PHASE = 7  # against 1 for rotating a pair of entries
 _OPEN_GROUPS = 4
-
-
-def fold_parities(operations: Iterable[Operation]) -> list[Operation]:
-    """Write CX, RZ on its target, CX as the one diagonal rotation that it is."""
-    result: list[Operation | None] = []
-    timeline: dict[int, list[int]] = {}
-    for operation in operations:
-        if isinstance(operation, Fixed) and operation.matrix is standard_matrix("cx"):
-            control, target = (timeline.get(qubit, []) for qubit in operation.qubits)
-            if control and len(target) > 1 and control[-1] == target[-2]:
-                middle = result[target[-1]]
-                is_z = isinstance(middle, Rotation) and middle.axes == (Z_AXIS,)
-                if isinstance(middle, Rotation) and is_z and result[control[-1]] == operation:
-                    result[target.pop()] = None
-                    result[control[-1]] = middle._replace(
-                        qubits=operation.qubits, axes=middle.axes * 2
-                    )
-                    continue
-        for qubit in operation.qubits:
-            timeline.setdefault(qubit, []).append(len(result))
-        result.append(operation)
-    return [operation for operation in result if operation is not None]
 
 
 def merge_fixed(operations: Iterable[Operation]) -> list[Operation]:

@@ -13,8 +13,8 @@ from qiskit_qcnn_noise.noise.errors import ErrorTable
 from qiskit_qcnn_noise.simulator.assembly import Wiring
 from qiskit_qcnn_noise.simulator.cones import LightCones
 from qiskit_qcnn_noise.simulator.costs import CYCLES_PER_JOB
+from qiskit_qcnn_noise.simulator.entanglers import fold_entanglers
 from qiskit_qcnn_noise.simulator.final_noise import before_channels, split_final_noise
-from qiskit_qcnn_noise.simulator.fusion import fold_parities
 from qiskit_qcnn_noise.simulator.operations import Part, Read
 from qiskit_qcnn_noise.simulator.planner import Planner
 from qiskit_qcnn_noise.simulator.program import Gradients, PullBack
@@ -30,7 +30,7 @@ class CompiledTask:
     def __init__(self, task: Task, errors: ErrorTable | None = None, **placing: Any) -> None:
         noisy = bind_noise(task, errors, **placing)
         loaded = task.circuit.num_qubits if task.takes_states else 0
-        operations = fold_parities(translate(noisy, leaves(task.inputs, task.weights), loaded))
+        operations = fold_entanglers(translate(noisy, leaves(task.inputs, task.weights), loaded))
         self.task, self.paulis, self.report = task, noisy.paulis, noisy.report
         self.cones = LightCones(operations, range(loaded))
         self._loaded, self._final_noise = loaded, split_final_noise(operations)

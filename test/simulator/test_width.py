@@ -7,9 +7,13 @@ import pytest
 from numpy.testing import assert_allclose
 from qiskit.circuit.library import real_amplitudes, zz_feature_map
 from qiskit.quantum_info import SparsePauliOp, Statevector
+from qiskit_aer import noise as aer
 
 import qiskit_qcnn_noise as qn
+from qiskit_qcnn_noise.circuits.task import Request
+from qiskit_qcnn_noise.noise.errors import ErrorTable
 from qiskit_qcnn_noise.simulator.costs import MEMORY_VARIABLE
+from qiskit_qcnn_noise.simulator.simulator import CompiledTask, Simulator
 from test import references as ref
 
 NOISES = [
@@ -150,3 +154,35 @@ def test_readout_error_alone_needs_no_density_matrix():
         *(s * n.backward(rows, weights)[1][..., :256] for s, n in ((1, misread), (0.75, clean))),
         atol=1e-12,
     )
+
+
+@pytest.mark.parametrize("gate", ["cx", "cz", "ecr"])
+def test_cones_stay_narrow_when_noise_compiles_the_ring(gate):
+    model = aer.NoiseModel(basis_gates=[gate, "rz", "sx", "x"])
+    model.add_all_qubit_quantum_error(
+        aer.pauli_error([("XZ", 0.03), ("YY", 0.02), ("II", 0.95)]), gate
+    )
+    model.add_all_qubit_quantum_error(aer.depolarizing_error(0.01, 1), ["sx", "x"])
+    assert cone_widths(qn.QMLP(64, 2, 2, noise=model)) == [5] * 64
+    network, rng = qn.QMLP(7, 2, 2, noise=model), np.random.default_rng(7)
+    row, weights = rng.normal(size=7), rng.normal(size=network.num_weights)
+    state = ref.aer_density(network.bound_circuits(row, weights)[0], model, compile_first=True)
+    expected = [state.expectation_value(ref.observable([(q, "Z")], 7)).real for q in range(7)]
+    assert_allclose(network.features(row, weights)[0], expected, atol=1e-10)
+
+
+@pytest.mark.parametrize("noisy", [False, True])
+@pytest.mark.parametrize("seed", range(25))
+def test_cones_of_circuits_that_are_mostly_clifford(seed, noisy):
+    rng, names = (
+        np.random.default_rng(seed),
+        ["h", "s", "sx", "x", "cx", "cx", "cz", "ecr", "rz", "rzz"],
+    )
+    task = ref.random_task(rng, 2 + seed % 4, 30, names)
+    model = ref.random_model(rng, ["cx", "sx"]) if noisy else None
+    if noisy:
+        model.add_basis_gates(names)
+    rows, weights = rng.normal(size=(1, 3)), rng.normal(size=20)
+    exact = Simulator(CompiledTask(task, ErrorTable([model] if noisy else [])))
+    found = exact.run([Request(rows, weights[None])])[0][0]
+    assert_allclose(found, ref.reference_values(task, rows, weights, model), atol=1e-10)
