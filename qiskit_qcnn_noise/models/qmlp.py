@@ -47,7 +47,7 @@ class _QMLPModel(Trainable):
     def _first_weights(self, network: QuantumNetwork, random: np.random.RandomState) -> np.ndarray:
         weights = super()._first_weights(network, random)
         assert isinstance(network, DeepQMLP)
-        weights[np.flatnonzero(network.is_scale)] = 1
+        weights[np.flatnonzero(network.roles == "scale")] = 1
         return weights
 
 
