@@ -40,11 +40,17 @@ def qcnn_circuit(
     builder_type = _BUILDERS[check_choice("blocks", blocks, _BUILDERS)]
     builder = builder_type(num_qubits, measured=pooling == "measured")
     kept = list(range(num_qubits))
-    while len(kept) == num_qubits or len(kept) > max(MAX_FINAL_QUBITS, pool_size - 1):
+    while len(kept) > num_kept(num_qubits, pool_size):
         builder.convolve(kept, pool_size)
         kept = builder.pool(kept, pool_size)
     builder.finish(kept)
     return QCNNCircuit(builder.circuit, tuple(builder.weights), tuple(kept))
+
+
+def num_kept(num_qubits: int, pool_size: int) -> int:
+    """The qubits that remain after all stages of pooling. There is always a first stage."""
+    kept = sum(divmod(num_qubits, pool_size))
+    return num_kept(kept, pool_size) if kept > max(MAX_FINAL_QUBITS, pool_size - 1) else kept
 
 
 def _windows(qubits: Sequence[int], size: int, start: int, stride: int) -> list[Sequence[int]]:

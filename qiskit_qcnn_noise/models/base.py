@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from qiskit_qcnn_noise.models.encoding import Learnt
 from qiskit_qcnn_noise.models.parameters import PLACE, Parameters
 from qiskit_qcnn_noise.models.training import Record
-from qiskit_qcnn_noise.models.validation import read_table
+from qiskit_qcnn_noise.models.validation import Samples, read_table
 from qiskit_qcnn_noise.neural_networks.network import QuantumNetwork
 from qiskit_qcnn_noise.noise.mixture import Mixture
 from qiskit_qcnn_noise.noise.report import NoiseReport
@@ -53,7 +53,7 @@ class Model(Parameters, ABC):
         return read_table(self, X, reset)
 
     @abstractmethod
-    def _learn_inputs(self, rows: np.ndarray, weights: np.ndarray) -> Learnt:
+    def _learn_inputs(self, samples: Samples) -> Learnt:
         """What `_encode` needs to know of the training data."""
 
     @abstractmethod

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 from qiskit.quantum_info import SparseObservable
 
-from qiskit_qcnn_noise.models.encoding import Learnt, learn_angles, to_angles
+from qiskit_qcnn_noise.models.encoding import Learnt, learn_angles, rescale
 from qiskit_qcnn_noise.models.fitting import Trainable
 from qiskit_qcnn_noise.models.supervised import Classifier, Regressor
+from qiskit_qcnn_noise.models.validation import Samples
 from qiskit_qcnn_noise.neural_networks.circuit_network import CircuitNetwork
 
 
@@ -24,11 +25,11 @@ class _CircuitModel(Trainable):
 
     _network_type = CircuitNetwork
 
-    def _learn_inputs(self, rows: np.ndarray, weights: np.ndarray) -> Learnt:
-        return learn_angles(rows, self.feature_range)
+    def _learn_inputs(self, samples: Samples) -> Learnt:
+        return learn_angles(samples.rows, self.feature_range)
 
     def _encode(self, rows: np.ndarray) -> np.ndarray:
-        return to_angles(rows, self._inputs)
+        return rescale(rows, self._inputs)
 
     def _design(self, num_outputs: int) -> dict[str, Any]:
         if self.circuit is None or self.input_params is None:

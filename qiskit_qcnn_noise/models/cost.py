@@ -12,8 +12,10 @@ from qiskit_qcnn_noise.hardware.counting import CountingDevice
 from qiskit_qcnn_noise.hardware.device import Device
 from qiskit_qcnn_noise.hardware.price import Usage, check_cap
 from qiskit_qcnn_noise.models.base import in_double
+from qiskit_qcnn_noise.models.fit_call import Fit
 from qiskit_qcnn_noise.models.fitting import Trainable
-from qiskit_qcnn_noise.models.training import read_optimizer
+from qiskit_qcnn_noise.models.schedule import Schedule
+from qiskit_qcnn_noise.models.validation import Samples
 from qiskit_qcnn_noise.optimizers.step_rules import StepRule
 
 _LBFGS_GRADIENTS_PER_STEP = 42  # SciPy's line search takes up to 21, and may start over once
@@ -66,8 +68,10 @@ def estimate_cost(estimator: Any, X: Any, y: Any = None, sample_weight: Any = No
     if y is None:
         usage, kind = _predict(twin, X), "exact"
     else:
-        usage, kind = _fit(twin, X, y, sample_weight)
-        if kind == "exact" and _certain_epochs(estimator) < _epochs(estimator):
+        fit = Fit(copy.copy(twin), twin.warm_start, one_epoch=False)
+        fit.prepare(X, y, sample_weight)
+        usage, kind = _fit(twin, fit.schedule, X, y, sample_weight)
+        if kind == "exact" and _certain_epochs(estimator, fit.schedule) != fit.schedule.epochs:
             kind = "upper bound"
     circuits, target = twin.backend.sample_circuits(), twin.backend.target
     return Cost(
@@ -81,11 +85,11 @@ def estimate_cost(estimator: Any, X: Any, y: Any = None, sample_weight: Any = No
     )
 
 
-def check_affordable(model: Trainable, X: Any, y: Any, sample_weight: Any = None) -> None:
+def check_affordable(model: Trainable, schedule: Schedule, *data: Any) -> None:
     """Refuse, before its first job, a fit that is certain to run into the cap."""
     cap = _device(model).connection.cap
-    if cap < math.inf and (epochs := _certain_epochs(model)):
-        usage = _epoch(_dry_copy(model), X, y, sample_weight) * epochs
+    if cap < math.inf and (epochs := _certain_epochs(model, schedule)):
+        usage = _epoch(_dry_copy(model), *data) * epochs
         check_cap(usage.qpu_seconds, cap)
 
 
@@ -111,9 +115,10 @@ def _dry_copy(model: Trainable) -> Trainable:
 def _predict(twin: Trainable, X: Any) -> Usage:
     if twin.__sklearn_is_fitted__():
         twin.predict(X)
-    else:  # the circuits depend on the inputs alone, and not on the head
+    else:  # as for two classes or one target; the counts depend on the inputs alone
         rows = in_double(twin._read(X, reset=True))
-        twin._inputs = twin._learn_inputs(rows, np.ones(len(rows)))
+        twin.__dict__.update(classes_=np.arange(2))
+        twin._inputs = twin._learn_inputs(Samples(rows, np.zeros(len(rows)), np.ones(len(rows))))
         twin._architecture = twin._design(2)
         twin._connect(0)
         weights = twin._first_weights(twin._network, np.random.RandomState(0))
@@ -121,8 +126,8 @@ def _predict(twin: Trainable, X: Any) -> Usage:
     return twin.backend.usage
 
 
-def _fit(twin: Trainable, *data: Any) -> tuple[Usage, str]:
-    optimizer, epochs = _optimizer(twin), _epochs(twin)
+def _fit(twin: Trainable, schedule: Schedule, *data: Any) -> tuple[Usage, str]:
+    optimizer, epochs = schedule.optimizer, schedule.epochs or 0
     if isinstance(optimizer, StepRule):
         return _epoch(twin, *data) * epochs, "exact"
     if optimizer == "l-bfgs-b":
@@ -137,21 +142,9 @@ def _epoch(twin: Trainable, *data: Any) -> Usage:
     return twin.fit(*data).backend.usage
 
 
-def _optimizer(model: Trainable) -> Any:
-    chosen = model.optimizer
-    return read_optimizer(model._default_optimizer(is_steady=False) if chosen is None else chosen)
-
-
-def _epochs(model: Trainable) -> int:
-    model._check_parameters()
-    if model.max_iter is not None:
-        return model.max_iter
-    return getattr(_optimizer(model), "maxiter", model._default_iterations)
-
-
-def _certain_epochs(model: Trainable) -> int:
+def _certain_epochs(model: Trainable, schedule: Schedule) -> int:
     """Those that no callback, checkpoint, optimiser or validation loss can spare."""
-    if model.callback or model.checkpoint or not isinstance(_optimizer(model), StepRule):
+    if model.callback or model.checkpoint or not isinstance(schedule.optimizer, StepRule):
         return 0
-    epochs = _epochs(model)
+    epochs = schedule.epochs or 0
     return min(epochs, model.n_iter_no_change + 1) if model.early_stopping else epochs

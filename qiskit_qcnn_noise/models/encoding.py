@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from qiskit_qcnn_noise.utils.checks import check_range
+from qiskit_qcnn_noise.utils.checks import check_interval
 
 Learnt = dict[str, Any]
 
@@ -13,26 +13,21 @@ def learn_angles(rows: np.ndarray, feature_range: Any) -> Learnt:
     """Map each column's range onto ``feature_range``. None leaves the features as they are."""
     if feature_range is None:
         return {}
-    if np.shape(feature_range) != (2,):
-        raise ValueError(
-            f"feature_range must be a pair (low, high) or None, got {feature_range!r}."
-        )
-    low = check_range("The low end of feature_range", feature_range[0], -np.inf)
-    high = check_range("The high end of feature_range", feature_range[1], low)
+    low, high = check_interval("feature_range", feature_range)
     least, most = rows.min(axis=0), rows.max(axis=0)
     scale = np.divide(high - low, most - least, out=np.zeros(len(least)), where=most > least)
     return {"least": least, "most": most, "scale": scale, "low": low}
 
 
-def to_angles(rows: np.ndarray, learnt: Learnt) -> np.ndarray:
-    """Values outside the training range take its nearer end, as angles would wrap around."""
+def rescale(rows: np.ndarray, learnt: Learnt) -> np.ndarray:
+    """Values outside the training range take its nearer end, as they would wrap around."""
     if not learnt:
         return rows
-    angles = np.clip(rows, learnt["least"], learnt["most"])
-    angles -= learnt["least"]
-    angles *= learnt["scale"]
-    angles += learnt["low"]
-    return angles
+    values = np.clip(rows, learnt["least"], learnt["most"])
+    values -= learnt["least"]
+    values *= learnt["scale"]
+    values += learnt["low"]
+    return values
 
 
 def learn_amplitudes(rows: np.ndarray, weights: np.ndarray) -> Learnt:
@@ -40,13 +35,14 @@ def learn_amplitudes(rows: np.ndarray, weights: np.ndarray) -> Learnt:
 
     A column that never varies is such a place; without one, the constant comes last.
     """
-    spans = np.ptp(rows, axis=0)
-    scale = np.divide(1, spans, out=np.zeros(len(spans)), where=spans > 0)
-    centre = np.average(rows, axis=0, weights=weights)
-    squares = np.square((rows - centre) * scale).sum(axis=1)
-    typical = np.sqrt(np.average(squares, weights=weights)) or 1.0
-    place = int(np.argmin(np.append(spans, 0)))
-    return {"centre": centre, "scale": scale / typical, "constant_at": place}
+    learnt = learn_angles(rows, (0, 1))
+    values = rescale(rows, learnt)
+    centre = np.average(values, axis=0, weights=weights)
+    values -= centre
+    typical = np.sqrt(np.average(np.vecdot(values, values), weights=weights)) or 1.0
+    place = int(np.argmin(np.append(learnt["scale"], 0)))
+    scale = learnt["scale"] / typical
+    return learnt | {"scale": scale, "low": -centre / typical, "constant_at": place}
 
 
 def to_amplitudes(rows: np.ndarray, learnt: Learnt, size: int) -> np.ndarray:
@@ -54,9 +50,7 @@ def to_amplitudes(rows: np.ndarray, learnt: Learnt, size: int) -> np.ndarray:
     if not learnt and rows.shape[1] == size:
         return rows
     amplitudes = np.zeros((len(rows), size), rows.dtype)
-    if not learnt:
-        amplitudes[:, : rows.shape[1]] = rows
-        return amplitudes
-    amplitudes[:, : rows.shape[1]] = (rows - learnt["centre"]) * learnt["scale"]
-    amplitudes[:, learnt["constant_at"]] = 1
+    amplitudes[:, : rows.shape[1]] = rescale(rows, learnt)
+    if learnt:
+        amplitudes[:, learnt["constant_at"]] = 1
     return amplitudes

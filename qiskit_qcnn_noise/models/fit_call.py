@@ -11,17 +11,9 @@ from tqdm.auto import tqdm
 
 from qiskit_qcnn_noise.models.checkpoints import Checkpoint
 from qiskit_qcnn_noise.models.plain_data import fingerprint
-from qiskit_qcnn_noise.models.training import (
-    Record,
-    Training,
-    Watch,
-    describe_optimizer,
-    read_optimizer,
-)
-from qiskit_qcnn_noise.models.validation import (
-    Samples,
-    merge_repeats,
-)
+from qiskit_qcnn_noise.models.schedule import choose_schedule
+from qiskit_qcnn_noise.models.training import Record, Training, Watch
+from qiskit_qcnn_noise.models.validation import Samples, merge_repeats
 from qiskit_qcnn_noise.neural_networks.objective import Data, Objective
 from qiskit_qcnn_noise.noise.mixture import Mixture
 from qiskit_qcnn_noise.optimizers.foreign import minimize_with
@@ -40,15 +32,17 @@ class Fit:
     """One call of ``fit`` or ``partial_fit``."""
 
     def __init__(self, model: "Trainable", go_on: bool, one_epoch: bool) -> None:
-        self._model, self._goes_on, self._one_epoch = model, go_on, one_epoch
+        self._model, self._one_epoch = model, one_epoch
+        self._goes_on = go_on and model.__sklearn_is_fitted__()
         self._checkpoint: Checkpoint | None = None
         self._progress: Progress | None = None
         self._start: np.ndarray | None = None
         self._resumed: tuple[Record, Any] | None = None
 
-    def _prepare(self, X: Any, y: Any, sample_weight: Any) -> None:
+    def prepare(self, X: Any, y: Any, sample_weight: Any) -> None:
         """Do all that can fail on bad input."""
         model = self._model
+        model._check_parameters()
         samples = model._weigh(model._samples(X, y, sample_weight, reset=not self._goes_on))
         if not samples.weights.all():
             samples = Samples(*(column[samples.weights > 0] for column in samples))
@@ -56,7 +50,6 @@ class Fit:
         is_exact = not (
             noise.sigma or model.shots or model.backend is not None or model.estimator is not None
         )
-        is_batched = model.batch_size is not None and model.batch_size < len(samples.rows)
         if (
             is_exact
             and model.batch_size is None
@@ -67,17 +60,9 @@ class Fit:
         self._samples = samples
         self._build_network()
         place = model._network.place
-        is_attacked = bool(noise.adversary and noise.adversary.budget)
-        is_steady = not (place.is_random or is_batched or is_attacked or self._one_epoch)
-        is_steady &= not hasattr(model._network.gradient, "directions")
-        self._optimizer = read_optimizer(
-            model._default_optimizer(is_steady) if model.optimizer is None else model.optimizer
+        self.schedule = choose_schedule(
+            model, model._network, len(samples.rows), model._default_iterations, self._one_epoch
         )
-        if is_batched and not isinstance(self._optimizer, StepRule):
-            raise ValueError(
-                "batch_size needs one of our optimisers (BoldDriver, Adagrad, Adam); "
-                f"{describe_optimizer(self._optimizer)} takes all rows in each step."
-            )
         self._objective, self._data = model._data(model._network, samples)
         needed, present = model._targets["outputs"], self._objective.head.num_outputs
         if present != needed and not (is_classifier(model) and (needed, present) == (2, 1)):
@@ -93,7 +78,7 @@ class Fit:
         if place.device is not None and not self._one_epoch:
             from qiskit_qcnn_noise.models.cost import check_affordable
 
-            check_affordable(model, X, y, sample_weight)
+            check_affordable(model, self.schedule, X, y, sample_weight)
 
     def _build_network(self) -> None:
         model, samples = self._model, self._samples
@@ -103,7 +88,7 @@ class Fit:
             seed = copy.deepcopy(model.network_.place.rng)
             outputs = model._targets["outputs"]
         else:
-            model._inputs = model._learn_inputs(samples.rows, samples.weights)
+            model._inputs = model._learn_inputs(samples)
             outputs = model._learn_targets(samples)
         model._architecture = model._design(outputs)
         model._connect(seed, gradient=model.gradient, epsilon=model.epsilon)
@@ -129,7 +114,7 @@ class Fit:
         before = dict(model.__dict__)
         try:
             with single_blas_thread:
-                self._prepare(X, y, sample_weight)
+                self.prepare(X, y, sample_weight)
                 with model._network.place.call("fit", self._identity):
                     self._train()
         except BaseException:
@@ -148,7 +133,7 @@ class Fit:
             self._checkpoint.write(model)
 
     def _train(self) -> None:
-        model, optimizer = self._model, self._optimizer
+        model, (optimizer, batch_size, _) = self._model, self.schedule
         if self._resumed is None:
             model._record = self._open_record()
         else:
@@ -157,7 +142,9 @@ class Fit:
         data, validation, clean = self._split(record.seed)
         penalty = model._penalty(model._network) / self._samples.weights.sum()
         watch = Watch(clean, validation, model._score_outputs, self._on_epoch)
-        problem = Training(model, model._network, self._objective, data, penalty, record, watch)
+        problem = Training(
+            model, model._network, self._objective, data, batch_size, penalty, record, watch
+        )
         progress = self._progress = Progress(**record.progress)
         self._start, self._bar = progress.weights, None
         if self._checkpoint is not None:
@@ -178,7 +165,7 @@ class Fit:
                 self._bar.close()
 
     def _open_record(self) -> Record:
-        model, optimizer = self._model, self._optimizer
+        model, (optimizer, _, epochs) = self._model, self.schedule
         if self._goes_on:
             record = model._record.copy()
             record.progress["weights"], record.best = model.weights_.copy(), None
@@ -189,7 +176,7 @@ class Fit:
             )
             record = Record(seed, model._first_weights(model._network, np.random.RandomState(seed)))
             model._copies = 0
-        name = describe_optimizer(optimizer)
+        name = self.schedule.name
         data = ""
         if getattr(optimizer, "compares_losses", False):
             data = fingerprint(*self._samples)
@@ -198,9 +185,6 @@ class Fit:
             state = {key: value for key, value in state.items() if key != "loss"}
         record.progress |= {"state": state, "last_loss": None}
         record.optimizer, record.data = name, data
-        epochs = 1 if self._one_epoch else model.max_iter
-        if epochs is None and isinstance(optimizer, StepRule | str):
-            epochs = model._default_iterations if isinstance(optimizer, str) else optimizer.maxiter
         record.epochs = None if epochs is None else record.progress["epoch"] + epochs
         return record
 
@@ -266,6 +250,7 @@ class Fit:
             "gradient": type(network.gradient).__name__,
             "epsilon": getattr(network.gradient, "epsilon", None),
             "max_iter": record.epochs,
+            "batch_size": self.schedule.batch_size,
             "loss": repr(self._objective.loss),
             "shots": network.place.shots,
             "seed": record.seed,

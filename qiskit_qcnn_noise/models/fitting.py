@@ -9,14 +9,9 @@ from sklearn.utils.validation import check_consistent_length
 
 from qiskit_qcnn_noise.models.base import Model, in_double
 from qiskit_qcnn_noise.models.fit_call import Fit
-from qiskit_qcnn_noise.models.validation import (
-    Samples,
-    read_sample_weight,
-    read_targets,
-)
+from qiskit_qcnn_noise.models.validation import Samples, read_sample_weight, read_targets
 from qiskit_qcnn_noise.neural_networks.network import QuantumNetwork
 from qiskit_qcnn_noise.neural_networks.objective import Data, Objective
-from qiskit_qcnn_noise.optimizers.step_rules import Adam
 
 
 class Trainable(Model):
@@ -25,6 +20,8 @@ class Trainable(Model):
     _default_loss: str
     _default_iterations = 200
     """Those of a SciPy method."""
+    _first_head = 0.1
+    """The largest of the head's first weights."""
 
     @abstractmethod
     def _read_targets(self, y: np.ndarray, reset: bool) -> np.ndarray:
@@ -46,13 +43,19 @@ class Trainable(Model):
     def _score_outputs(self, outputs: np.ndarray, data: Data) -> float:
         """What ``score`` would say of these outputs."""
 
-    def _default_optimizer(self, is_steady: bool) -> Any:
-        """``is_steady`` if each step sees the same exact loss, so that a line search works."""
-        return "l-bfgs-b" if is_steady else Adam()
-
     def _first_weights(self, network: QuantumNetwork, random: np.random.RandomState) -> np.ndarray:
-        low, high = self.init_range or (0.0, 1.0)
-        return random.uniform(low, high, network.num_weights)
+        count = int(network.num_weights)
+        if self.init_range is not None:
+            return random.uniform(*self.init_range, size=count)
+        draws = random.uniform(-1, 1, size=count)
+        split = network.chain.num_weights
+        return np.append(
+            self._first_angles(network, draws[:split]), self._first_head * draws[split:]
+        )
+
+    def _first_angles(self, network: QuantumNetwork, draws: np.ndarray) -> np.ndarray:
+        """The circuits' first weights, from uniform draws in [-1, 1]."""
+        return draws
 
     def _penalty(self, network: QuantumNetwork) -> np.ndarray:
         """For each weight, the factor of half its square in the summed loss."""
@@ -80,8 +83,7 @@ class Trainable(Model):
         )
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, go_on: bool, one_epoch: bool) -> Self:
-        self._check_parameters()
-        Fit(self, go_on and self.__sklearn_is_fitted__(), one_epoch).run(X, y, sample_weight)
+        Fit(self, go_on, one_epoch).run(X, y, sample_weight)
         return self
 
     def mean_loss(self, X: Any, y: Any, sample_weight: Any = None) -> float:

@@ -32,10 +32,12 @@ class Parameters(BaseEstimator):
             method; an upstream ``Optimizer``; or a function like ``scipy.optimize.minimize``. By
             default L-BFGS where the loss is exact and fixed, and else Adam.
         max_iter: The most epochs. For SciPy's and upstream's optimisers, each step is an epoch.
-        batch_size: The rows of each step, for our own optimisers. By default all.
+        batch_size: The rows of each step, for our own optimisers. By default all; or at most 200
+            where the optimiser is left out too and the gradient is measured under noise.
         tol: SciPy's ``tol``, and the least gain that counts for early stopping.
         loss: ``"cross_entropy"``, ``"squared_error"`` or a loss object.
-        alpha: The L2 penalty on the head's matrix, scaled as in scikit-learn's linear models.
+        alpha: The L2 penalty on the head's matrix, scaled as in scikit-learn's linear models. A
+            QMLP's input scales and CRZ angles bear a multiple of it.
         init_range: The first weights are uniform in this range. None is the class's own choice.
         early_stopping: Hold out ``validation_fraction`` of the data, stop once its loss has not
             fallen for ``n_iter_no_change`` epochs, and go back to the best weights.
@@ -65,8 +67,8 @@ class Parameters(BaseEstimator):
     batch_size: int | None = None
     tol: float = 1e-6
     loss: Any = None
-    alpha: float = 0.01
-    init_range: tuple[float, float] | None = (0.0, 1.0)
+    alpha: float = 0.1
+    init_range: tuple[float, float] | None = None
     early_stopping: bool = False
     validation_fraction: float = 0.1
     n_iter_no_change: int = 20

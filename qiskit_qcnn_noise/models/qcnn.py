@@ -8,20 +8,22 @@ import numpy as np
 from sklearn.base import is_classifier
 from sklearn.utils.validation import validate_data
 
-from qiskit_qcnn_noise.circuits.qcnn import MAX_FINAL_QUBITS
+from qiskit_qcnn_noise.circuits.qcnn import MAX_FINAL_QUBITS, num_kept
 from qiskit_qcnn_noise.circuits.states import holds_circuits, read_states
 from qiskit_qcnn_noise.models.encoding import (
     Learnt,
     learn_amplitudes,
     learn_angles,
+    rescale,
     to_amplitudes,
-    to_angles,
 )
 from qiskit_qcnn_noise.models.fitting import Trainable
 from qiskit_qcnn_noise.models.supervised import Classifier, Regressor
-from qiskit_qcnn_noise.models.validation import read_table
+from qiskit_qcnn_noise.models.validation import Samples, read_table
 from qiskit_qcnn_noise.neural_networks.qcnn import QCNN
 from qiskit_qcnn_noise.utils.checks import check_choice, check_count, check_numbers
+
+_MOST_PADDED_QUBITS = 10
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -31,8 +33,10 @@ class _QCNNModel(Trainable):
     blocks: str = "su"
     pooling: str = "controlled"
     readout: str = "outcomes"
+    bias: bool | None = None
 
     _network_type = QCNN
+    _default_iterations = 300
 
     def _read(self, X: Any, reset: bool) -> np.ndarray:
         X = read_states(X)
@@ -52,7 +56,8 @@ class _QCNNModel(Trainable):
             raise ValueError("X holds quantum states, but this model encodes real features.")
         return rows
 
-    def _learn_inputs(self, rows: np.ndarray, weights: np.ndarray) -> Learnt:
+    def _learn_inputs(self, samples: Samples) -> Learnt:
+        rows, targets, weights = samples
         encoding = check_choice("encoding", self.encoding, ("offset", "amplitude", "angle"))
         learnt, size = {}, self.n_features_in_
         if encoding == "angle":
@@ -61,22 +66,37 @@ class _QCNNModel(Trainable):
             learnt = learn_amplitudes(rows, weights)
             size = max(size, learnt["constant_at"] + 1)
         qubits = size if encoding == "angle" else (size - 1).bit_length()
-        pool_size = self.pool_size
-        if pool_size is None:  # 3 where that saves a second stage of pooling
-            pool_size = 3 if (qubits + 1) // 2 > MAX_FINAL_QUBITS >= sum(divmod(qubits, 3)) else 2
         if not holds_circuits(rows):
-            qubits = max(qubits, check_count("pool_size", pool_size, 2) + 1)
+            qubits = max(qubits, self._pool_size(qubits) + 1)
+        if encoding == "offset" and learnt and self.readout == "outcomes":
+            needed = len(self.classes_) if is_classifier(self) else targets[0].size + 1
+            qubits = self._wide_enough(qubits, needed)
+        are_states = rows.dtype.kind != "f"
         return {
             "angles": encoding == "angle",
             "learnt": learnt,
             "qubits": qubits,
-            "pool_size": pool_size,
+            "pool_size": self._pool_size(qubits),
+            "bias": is_classifier(self) or not (are_states and _like_expectations(targets)),
         }
+
+    def _pool_size(self, qubits: int) -> int:
+        if self.pool_size is not None:
+            return check_count("pool_size", self.pool_size, 2)
+        return 3 if qubits >= 8 and num_kept(qubits, 3) >= num_kept(qubits, 2) else 2
+
+    def _wide_enough(self, qubits: int, outcomes: int) -> int:
+        """The least width from ``qubits`` on whose kept qubits have so many outcomes, if near."""
+        for width in range(qubits, max(qubits, _MOST_PADDED_QUBITS) + 1):
+            kept = num_kept(width, self._pool_size(width))
+            if 2**kept >= min(outcomes, 2**MAX_FINAL_QUBITS):
+                return width
+        return qubits
 
     def _encode(self, rows: np.ndarray) -> np.ndarray:
         learnt, qubits = self._inputs["learnt"], self._inputs["qubits"]
         if self._inputs["angles"]:  # too few features to pool are repeated
-            return to_angles(rows, learnt)[:, np.arange(qubits) % rows.shape[1]]
+            return rescale(rows, learnt)[:, np.arange(qubits) % rows.shape[1]]
         return rows if holds_circuits(rows) else to_amplitudes(rows, learnt, 2**qubits)
 
     def _design(self, num_outputs: int) -> dict[str, Any]:
@@ -89,11 +109,17 @@ class _QCNNModel(Trainable):
             "pooling": self.pooling,
             "readout": self.readout,
             "num_outputs": num_outputs if has_head else None,
-            "bias": has_head,
+            "bias": has_head and (self._inputs["bias"] if self.bias is None else self.bias),
         }
 
     def _largest_output(self) -> float:
         return 1.0
+
+
+def _like_expectations(targets: np.ndarray) -> bool:
+    """Whether they lie in [-1, 1] and come near 0, as the values of Pauli strings would."""
+    largest = np.abs(targets).max(axis=0)
+    return bool(np.all((largest <= 1 + 1e-9) & (2 * np.ptp(targets, axis=0) >= largest)))
 
 
 def _check_states(rows: np.ndarray) -> None:
@@ -112,7 +138,8 @@ class QCNNClassifier(_QCNNModel, Classifier):
     Complex rows, ``Statevector`` objects and circuits are states. Real rows are encoded.
 
     Args:
-        pool_size: How many qubits are pooled into one. By default 2, or 3 for 9, 10 or 12 qubits.
+        pool_size: How many qubits are pooled into one. By default 2, and from 8 qubits on 3 unless
+            that leaves fewer qubits to read.
         encoding: ``"offset"`` centres and scales the features and adds a constant amplitude, which
             keeps sign and length. ``"amplitude"``, the paper's, only normalises. ``"angle"`` takes
             one qubit a feature.
@@ -120,9 +147,14 @@ class QCNNClassifier(_QCNNModel, Classifier):
         pooling: ``"controlled"`` gates, or ``"measured"`` qubits and ``if_test``.
         readout: ``"outcomes"`` puts a dense head on the outcomes of the kept qubits. ``"x"``, the
             paper's, reads one X, and has a head only for more than two classes or one target.
+        bias: Give the head a bias. By default it has one, except in a regressor on states whose
+            targets lie in [-1, 1] and come near 0. A state unlike any seen then gets about 0, as it
+            would from a Pauli string.
 
     `Parameters` lists the rest.
     """
+
+    _first_head = 2.0  # the values of Z strings are small, and logits must be large
 
 
 @dataclass(repr=False, eq=False, kw_only=True)

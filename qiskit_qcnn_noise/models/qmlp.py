@@ -6,11 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from qiskit_qcnn_noise.models.encoding import Learnt, learn_angles, to_angles
+from qiskit_qcnn_noise.models.encoding import Learnt, learn_angles, rescale
 from qiskit_qcnn_noise.models.fitting import Trainable
 from qiskit_qcnn_noise.models.supervised import Classifier, Regressor
+from qiskit_qcnn_noise.models.validation import Samples
 from qiskit_qcnn_noise.neural_networks.network import QuantumNetwork
 from qiskit_qcnn_noise.neural_networks.qmlp import QMLP, DeepQMLP
+
+# Chosen on validation data: see docs/defaults.md.
+_LATER = 0.6  # the first frequency of later blocks, whose inputs span 2 pi
+_JITTER = 0.3
+_WIDEST_PENALTY = 12
+_CRZ_SHARE = 0.3
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -24,11 +31,11 @@ class _QMLPModel(Trainable):
 
     _network_type = QMLP
 
-    def _learn_inputs(self, rows: np.ndarray, weights: np.ndarray) -> Learnt:
-        return learn_angles(rows, self.feature_range)
+    def _learn_inputs(self, samples: Samples) -> Learnt:
+        return learn_angles(samples.rows, self.feature_range)
 
     def _encode(self, rows: np.ndarray) -> np.ndarray:
-        return to_angles(rows, self._inputs)
+        return rescale(rows, self._inputs)
 
     def _design(self, num_outputs: int) -> dict[str, Any]:
         first = (
@@ -44,11 +51,38 @@ class _QMLPModel(Trainable):
         width = getattr(first, "num_qubits", self.n_features_in_)
         return design | {"num_qubits": width, "num_outputs": num_outputs}
 
-    def _first_weights(self, network: QuantumNetwork, random: np.random.RandomState) -> np.ndarray:
-        weights = super()._first_weights(network, random)
+    def _first_angles(self, network: QuantumNetwork, draws: np.ndarray) -> np.ndarray:
+        """Start near the model whose every Z is a sine of its own input, rising in the middle."""
         assert isinstance(network, DeepQMLP)
-        weights[np.flatnonzero(network.roles == "scale")] = 1
-        return weights
+        roles, layers, depth = network.roles, network.layers, network.layers.max(initial=0) + 1
+        is_later = _in_later_block(network)
+        draws = draws * np.where(is_later, _JITTER, 1)  # so that later blocks pass their input on
+        angles = draws + math.pi / 2 * ((roles == "ry") & (layers == depth - 1))
+        scales, offsets = roles == "scale", roles == "offset"
+        if self.feature_map is not None:  # the user's encoding starts as it was written
+            angles[scales], angles[offsets] = 1, 0
+            return angles
+        is_first = ~is_later[scales]
+        # Few features need a high frequency to draw a wavy boundary, and many would overfit by it.
+        frequency = np.where(is_first, max(math.sqrt(18 / max(network.num_qubits, 2)), 1), _LATER)
+        middle = is_first * np.mean(self.feature_range or 0)
+        angles[scales] = frequency / depth * (1 + _JITTER * draws[scales])
+        angles[offsets] = math.pi / 2 / depth - middle * angles[scales] + _JITTER * draws[offsets]
+        return angles
+
+    def _penalty(self, network: QuantumNetwork) -> np.ndarray:
+        """Scales make the model wavy and CRZs make features interact; width adds room for both."""
+        assert isinstance(network, DeepQMLP)
+        factors, roles = super()._penalty(network), network.roles
+        strength = self.alpha * (min(network.num_qubits, _WIDEST_PENALTY) / 2) ** 2
+        shares = (roles == "scale") + _CRZ_SHARE * (roles == "crz")
+        shares[_in_later_block(network)] *= math.pi**2  # their inputs come times pi
+        factors[: len(roles)] = strength * shares
+        return factors
+
+
+def _in_later_block(network: DeepQMLP) -> np.ndarray:
+    return np.arange(len(network.roles)) >= len(network.chain.stages[0].task.weights)
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -69,7 +103,7 @@ class QMLPClassifier(_QMLPModel, Classifier):
         num_layers: The layers of a CRZ ring and RY on every qubit.
         feature_map: A circuit in place of H and RZ(x), with a parameter for each feature.
         ansatz: A circuit in place of the layers.
-        reencode: Encode before every layer, each feature times a trained scale.
+        reencode: Encode before every layer, each feature times a trained scale plus an offset.
         feature_range: Each feature's range in the training data is mapped onto these angles, and
             later values beyond it take its nearer end. None leaves the features as they are.
         bias: Give the head a bias.

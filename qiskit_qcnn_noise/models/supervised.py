@@ -157,10 +157,13 @@ class Regressor(RegressorMixin, Trainable):
         table = samples.targets.reshape(len(samples.targets), -1)
         count = table.shape[1]
         centre, scale = np.zeros(count), np.ones(count)
-        if self._design(count).get("num_outputs"):
-            centre = np.average(table, axis=0, weights=samples.weights)
+        design = self._design(count)
+        if design["num_outputs"]:
+            if design["bias"]:
+                centre = np.average(table, axis=0, weights=samples.weights)
             spread = np.sqrt(np.average((table - centre) ** 2, axis=0, weights=samples.weights))
-            scale = np.where(np.ptp(table, axis=0) > 0, spread, 1.0)
+            varies = np.ptp(table, axis=0) > 0 if design["bias"] else spread > 0
+            scale = np.where(varies, spread, 1.0)
         elif np.abs(table).max() > self._largest_output() + 1e-9:
             raise ValueError(
                 f"Without a head the outputs stay within +-{self._largest_output():g}, but y "

@@ -5,27 +5,11 @@ from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
-from qiskit_machine_learning.optimizers import Optimizer
 
 from qiskit_qcnn_noise.models.parameters import Parameters
 from qiskit_qcnn_noise.neural_networks.network import QuantumNetwork
 from qiskit_qcnn_noise.neural_networks.objective import Data, Objective
-from qiskit_qcnn_noise.optimizers.foreign import SCIPY_WITH_GRADIENT, SCIPY_WITHOUT_GRADIENT
 from qiskit_qcnn_noise.optimizers.loop import Problem, Progress
-from qiskit_qcnn_noise.optimizers.step_rules import Adagrad, Adam, BoldDriver, StepRule
-from qiskit_qcnn_noise.utils.checks import check_choice
-
-_STEP_RULES = {"adagrad": Adagrad, "adam": Adam, "bold_driver": BoldDriver}
-
-
-def read_optimizer(optimizer: Any) -> Any:
-    """A step rule, the name of a SciPy method in lower case, or a foreign optimiser."""
-    if isinstance(optimizer, Optimizer) or callable(optimizer):
-        return optimizer
-    name = optimizer.lower() if isinstance(optimizer, str) else optimizer
-    name = "l-bfgs-b" if name in ("lbfgs", "l-bfgs") else name
-    check_choice("optimizer", name, (*_STEP_RULES, *SCIPY_WITH_GRADIENT, *SCIPY_WITHOUT_GRADIENT))
-    return _STEP_RULES[name]() if name in _STEP_RULES else name
 
 
 class Record:
@@ -79,12 +63,13 @@ class Training(Problem):
         network: QuantumNetwork,
         objective: Objective,
         data: Data,
+        batch_size: int | None,
         penalty: np.ndarray,
         record: Record,
         watch: Watch,
     ) -> None:
         self._settings, self._data, self._record, self._watch = settings, data, record, watch
-        self._clean_objective = objective
+        self._clean_objective, self._batch_size = objective, batch_size
         self._penalty = penalty if penalty.any() else None
         self._objective: Any = objective
         adversary = network.place.noise.adversary
@@ -99,7 +84,7 @@ class Training(Problem):
         if self._is_attacked:
             self._objective.ascend(self._data, weights)
             self._record.perturbation = self._objective.perturbation
-        count, size = len(self._data.rows), self._settings.batch_size
+        count, size = len(self._data.rows), self._batch_size
         if size is None or size >= count:
             return ((None, 1.0),)
         return self._batches(self._data.chunk(self._record.order.permutation(count)), size)
@@ -162,13 +147,3 @@ class Training(Problem):
             since = progress.epoch if loss < least - self._settings.tol else since
             record.best = (loss, since, progress.weights)
         return progress.epoch - since >= self._settings.n_iter_no_change
-
-
-def describe_optimizer(optimizer: Any) -> str:
-    """An optimiser's name, with the settings of one of ours but its number of steps."""
-    if isinstance(optimizer, StepRule):
-        settings = (
-            f"{name}={value}" for name, value in optimizer.settings.items() if name != "maxiter"
-        )
-        return f"{type(optimizer).__name__}({', '.join(settings)})"
-    return optimizer if isinstance(optimizer, str) else type(optimizer).__name__

@@ -1,7 +1,7 @@
 """The QMLP and DeepQMLP of Alam and Ghosh."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from qiskit.circuit import QuantumCircuit
@@ -12,7 +12,7 @@ from qiskit_qcnn_noise.circuits.task import Task
 from qiskit_qcnn_noise.neural_networks.network import Block, QuantumNetwork
 from qiskit_qcnn_noise.utils.checks import check_count
 
-Circuits = QuantumCircuit | Sequence[QuantumCircuit | None] | None
+Circuits: TypeAlias = QuantumCircuit | Sequence[QuantumCircuit | None] | None
 
 
 class DeepQMLP(QuantumNetwork):

@@ -39,8 +39,9 @@ def test_no_budget_trains_the_clean_model(model):
     )
 
 
-def test_adversarial_training_resists_attack():
-    plain = qn.QMLPClassifier(optimizer="adam", max_iter=60, random_state=0)
+@pytest.mark.parametrize("seed", range(3))
+def test_adversarial_training_resists_a_strong_attack(seed):
+    plain = qn.QMLPClassifier(optimizer="adam", max_iter=200, random_state=seed)
     hardened = clone(plain).set_params(noise=qn.AdversarialNoise(0.1))
     assert (
         qn.attack(hardened.fit(X, y), X, y, 0.1).loss < qn.attack(plain.fit(X, y), X, y, 0.1).loss

@@ -1,0 +1,85 @@
+"""Which optimiser a fit takes, on which batches, and for how long."""
+
+import math
+from typing import Any, NamedTuple
+
+from qiskit_machine_learning.optimizers import Optimizer
+
+from qiskit_qcnn_noise.gradients.rules import SPSA, Adjoint
+from qiskit_qcnn_noise.models.parameters import Parameters
+from qiskit_qcnn_noise.neural_networks.network import QuantumNetwork
+from qiskit_qcnn_noise.optimizers.foreign import SCIPY_WITH_GRADIENT, SCIPY_WITHOUT_GRADIENT
+from qiskit_qcnn_noise.optimizers.step_rules import Adagrad, Adam, BoldDriver, StepRule
+from qiskit_qcnn_noise.utils.checks import check_choice
+
+_STEP_RULES = {"adagrad": Adagrad, "adam": Adam, "bold_driver": BoldDriver}
+_MEASURED_BATCH = 200
+
+
+class Schedule(NamedTuple):
+    """A fit's choices, with the defaults resolved.
+
+    Attributes:
+        optimizer: A step rule, the name of a SciPy method in lower case, or a foreign optimiser.
+        batch_size: None for all rows.
+        epochs: None where a foreign optimiser decides.
+    """
+
+    optimizer: Any
+    batch_size: int | None
+    epochs: int | None
+
+    @property
+    def name(self) -> str:
+        """The optimiser's, with the settings of one of ours but its number of steps."""
+        optimizer = self.optimizer
+        if isinstance(optimizer, StepRule):
+            settings = (f"{k}={v}" for k, v in optimizer.settings.items() if k != "maxiter")
+            return f"{type(optimizer).__name__}({', '.join(settings)})"
+        return optimizer if isinstance(optimizer, str) else type(optimizer).__name__
+
+
+def choose_schedule(
+    settings: Parameters, network: QuantumNetwork, rows: int, iterations: int, one_epoch: bool
+) -> Schedule:
+    """Resolve the defaults. ``iterations`` are those that a SciPy method gets."""
+    batch = settings.batch_size if (settings.batch_size or rows) < rows else None
+    adversary = network.place.noise.adversary
+    loss_moves = (
+        network.place.is_random
+        or isinstance(network.gradient, SPSA)
+        or bool(batch or one_epoch or (adversary and adversary.budget))
+    )
+    optimizer = settings.optimizer
+    if optimizer is None:  # a line search needs the same exact loss at each step
+        optimizer = "adam" if loss_moves else "l-bfgs-b"
+    optimizer = _read_optimizer(optimizer)
+    epochs = iterations if isinstance(optimizer, str) else None
+    if isinstance(optimizer, StepRule):
+        epochs = optimizer.maxiter
+        is_ours_to_batch = settings.optimizer is None and settings.batch_size is None
+        if (
+            is_ours_to_batch
+            and rows > _MEASURED_BATCH
+            and not isinstance(network.gradient, Adjoint)
+        ):
+            # Each row costs many circuits, so take the usual number of steps on a part of them.
+            steps = math.ceil(rows / _MEASURED_BATCH)
+            batch, epochs = math.ceil(rows / steps), math.ceil(epochs / steps)
+    epochs = epochs if settings.max_iter is None else settings.max_iter
+    schedule = Schedule(optimizer, batch, 1 if one_epoch else epochs)
+    if batch and not isinstance(optimizer, StepRule):
+        raise ValueError(
+            "batch_size needs one of our optimisers (BoldDriver, Adagrad, Adam); "
+            f"{schedule.name} takes all rows in each step."
+        )
+    return schedule
+
+
+def _read_optimizer(optimizer: Any) -> Any:
+    if isinstance(optimizer, Optimizer) or callable(optimizer):
+        return optimizer
+    name = optimizer.lower() if isinstance(optimizer, str) else optimizer
+    name = "l-bfgs-b" if name in ("lbfgs", "l-bfgs") else name
+    check_choice("optimizer", name, (*_STEP_RULES, *SCIPY_WITH_GRADIENT, *SCIPY_WITHOUT_GRADIENT))
+    return _STEP_RULES[name]() if name in _STEP_RULES else name
