@@ -15,7 +15,6 @@ from qiskit_qcnn_noise.neural_networks.qmlp import QMLP, DeepQMLP
 
 # Chosen on validation data: see docs/defaults.md.
 _LATER = 0.6  # the first frequency of later blocks, whose inputs span 2 pi
-_JITTER = 0.3
 _WIDEST_PENALTY = 12
 _CRZ_SHARE = 0.3
 
@@ -56,7 +55,7 @@ class _QMLPModel(Trainable):
         assert isinstance(network, DeepQMLP)
         roles, layers, depth = network.roles, network.layers, network.layers.max(initial=0) + 1
         is_later = _in_later_block(network)
-        draws = draws * np.where(is_later, _JITTER, 1)  # so that later blocks pass their input on
+        draws = draws * np.where(is_later, 0.1, 1)  # so that later blocks pass their input on
         angles = draws + math.pi / 2 * ((roles == "ry") & (layers == depth - 1))
         scales, offsets = roles == "scale", roles == "offset"
         if self.feature_map is not None:  # the user's encoding starts as it was written
@@ -64,10 +63,10 @@ class _QMLPModel(Trainable):
             return angles
         is_first = ~is_later[scales]
         # Few features need a high frequency to draw a wavy boundary, and many would overfit by it.
-        frequency = np.where(is_first, max(math.sqrt(18 / max(network.num_qubits, 2)), 1), _LATER)
+        frequency = np.where(is_first, max(7 / max(network.num_qubits, 2), 1), _LATER)
         middle = is_first * np.mean(self.feature_range or 0)
-        angles[scales] = frequency / depth * (1 + _JITTER * draws[scales])
-        angles[offsets] = math.pi / 2 / depth - middle * angles[scales] + _JITTER * draws[offsets]
+        angles[scales] = frequency / depth * (1 + 0.1 * draws[scales])
+        angles[offsets] = math.pi / 2 / depth - middle * angles[scales] + 0.3 * draws[offsets]
         return angles
 
     def _penalty(self, network: QuantumNetwork) -> np.ndarray:
