@@ -7,6 +7,7 @@ from qiskit.circuit import QuantumCircuit
 from qiskit.quantum_info import Statevector
 
 from qiskit_qcnn_noise.circuits.steps import flatten
+from qiskit_qcnn_noise.utils.checks import MAX_MAGNITUDE, check_numbers
 
 
 def holds_circuits(rows: Any) -> bool:
@@ -22,14 +23,9 @@ def read_states(given: Any) -> Any:
     """``Statevector`` s as complex rows, circuits as an object array, and all else as it is."""
     if isinstance(given, QuantumCircuit | Statevector):
         given = [given]
-    is_listing = isinstance(given, list | tuple) or getattr(given, "dtype", None) == np.dtype(
-        object
-    )
-    if (
-        not is_listing
-        or not len(given)
-        or not isinstance(next(iter(given)), QuantumCircuit | Statevector)
-    ):
+    is_listing = isinstance(given, list | tuple) or getattr(given, "dtype", None) == np.dtype("O")
+    first = next(iter(given), None) if is_listing else None
+    if not isinstance(first, QuantumCircuit | Statevector):
         return given
     items = list(given)
     kind = QuantumCircuit if isinstance(items[0], QuantumCircuit) else Statevector
@@ -43,6 +39,19 @@ def read_states(given: Any) -> Any:
     for index, circuit in enumerate(items):
         _check_prepares_a_state(circuit, index)
     return np.fromiter(items, object, len(items))
+
+
+def state_lengths(rows: np.ndarray) -> np.ndarray:
+    """Each row's length. Raises if a row cannot be normalised."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        lengths = np.sqrt(np.vecdot(rows, rows).real)
+    if not lengths.max() < MAX_MAGNITUDE:
+        check_numbers("The input", rows)
+    for row in np.flatnonzero(lengths < 1e-100):  # the squares may have underflowed
+        if not (largest := np.abs(rows[row]).max()):
+            raise ValueError(f"Row {row} is all zero, which is no quantum state.")
+        lengths[row] = largest * np.linalg.norm(rows[row] / largest)
+    return lengths
 
 
 def _check_prepares_a_state(circuit: QuantumCircuit, index: int) -> None:

@@ -40,9 +40,8 @@ class _CircuitModel(Trainable):
                 f"input_params lists {len(inputs)}, but X has {self.n_features_in_} features."
             )
         if weights is None:
-            weights = [
-                parameter for parameter in self.circuit.parameters if parameter not in inputs
-            ]
+            taken = set(inputs)
+            weights = [parameter for parameter in self.circuit.parameters if parameter not in taken]
         if observables is None:
             width = self.circuit.num_qubits
             strings = [[qubit] for qubit in range(width)] if self.head else [list(range(width))]

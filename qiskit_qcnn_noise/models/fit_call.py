@@ -90,6 +90,8 @@ class Fit:
         else:
             model._inputs = model._learn_inputs(samples)
             outputs = model._learn_targets(samples)
+            if self._one_epoch:
+                self._check_scaling()
         model._architecture = model._design(outputs)
         model._connect(seed, gradient=model.gradient, epsilon=model.epsilon)
         model._network._check_trainable(for_labels=True)
@@ -97,6 +99,14 @@ class Fit:
             raise ValueError(
                 f"These parameters make a network of {model._network.num_weights} weights, but "
                 f"training is to go on from {len(model.weights_)}. Set warm_start=False."
+            )
+
+    def _check_scaling(self) -> None:
+        row, encode = self._samples.rows[:1], self._model._encode
+        if row.dtype.kind == "f" and np.array_equal(encode(row - np.inf), encode(row + np.inf)):
+            raise ValueError(
+                "The first call of partial_fit fixes each feature's range, but no feature varies "
+                "in it. Start with a batch that spans the data."
             )
 
     def _identify(self) -> str:
@@ -140,7 +150,7 @@ class Fit:
             model._record, model._network.place.rng.bit_generator.state = self._resumed
         record = model._record
         data, validation, clean = self._split(record.seed)
-        penalty = model._penalty(model._network) / self._samples.weights.sum()
+        penalty = model._penalty(model._network, self._samples.weights.sum())
         watch = Watch(clean, validation, model._score_outputs, self._on_epoch)
         problem = Training(
             model, model._network, self._objective, data, batch_size, penalty, record, watch

@@ -57,10 +57,10 @@ class Trainable(Model):
         """The circuits' first weights, from uniform draws in [-1, 1]."""
         return draws
 
-    def _penalty(self, network: QuantumNetwork) -> np.ndarray:
-        """For each weight, the factor of half its square in the summed loss."""
+    def _penalty(self, network: QuantumNetwork, total: float) -> np.ndarray:
+        """For each weight, the factor of half its square in the mean loss of ``total`` rows."""
         factors = np.zeros(network.num_weights)
-        factors[network.chain.num_weights :][: network.head.matrix_size] = self.alpha
+        factors[network.chain.num_weights :][: network.head.matrix_size] = self.alpha / total
         return factors
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -101,7 +101,7 @@ class Trainable(Model):
         objective, data = self._data(network, samples)
         features = network.features(data.rows, self.weights_)
         split = network.chain.num_weights
-        penalty = self._penalty(network)[split:] / samples.weights.sum()
+        penalty = self._penalty(network, samples.weights.sum())[split:]
         twin = self._copy()
         twin._connect(copy.deepcopy(network.place.rng))
         twin.weights_[split:] = objective.best_head(

@@ -9,7 +9,7 @@ from sklearn.base import is_classifier
 from sklearn.utils.validation import validate_data
 
 from qiskit_qcnn_noise.circuits.qcnn import MAX_FINAL_QUBITS, num_kept
-from qiskit_qcnn_noise.circuits.states import holds_circuits, read_states
+from qiskit_qcnn_noise.circuits.states import holds_circuits, read_states, state_lengths
 from qiskit_qcnn_noise.models.encoding import (
     Learnt,
     learn_amplitudes,
@@ -21,7 +21,7 @@ from qiskit_qcnn_noise.models.fitting import Trainable
 from qiskit_qcnn_noise.models.supervised import Classifier, Regressor
 from qiskit_qcnn_noise.models.validation import Samples, read_table
 from qiskit_qcnn_noise.neural_networks.qcnn import QCNN
-from qiskit_qcnn_noise.utils.checks import check_choice, check_count, check_numbers
+from qiskit_qcnn_noise.utils.checks import check_choice, check_count
 
 _MOST_PADDED_QUBITS = 10
 
@@ -49,7 +49,10 @@ class _QCNNModel(Trainable):
             if rows.ndim > 2:  # a stack of images
                 X = rows = rows.reshape(len(rows), -1)
             if rows.dtype.kind != "c":
-                return read_table(self, X, reset)
+                rows = read_table(self, X, reset)
+                if self.encoding == "amplitude":
+                    state_lengths(rows)
+                return rows
             _check_states(rows)
             validate_data(self, X, reset=reset, skip_check_array=True)
         if (self.encoding == "angle") if reset else self._inputs["learnt"]:
@@ -128,7 +131,7 @@ def _check_states(rows: np.ndarray) -> None:
             f"Complex data not supported in the shape {rows.shape}: complex rows are quantum "
             "states, so each needs 2, 4, 8, ... amplitudes."
         )
-    check_numbers("X", rows)
+    state_lengths(rows)
 
 
 @dataclass(repr=False, eq=False, kw_only=True)

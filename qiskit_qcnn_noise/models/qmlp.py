@@ -17,6 +17,7 @@ from qiskit_qcnn_noise.neural_networks.qmlp import QMLP, DeepQMLP
 _LATER = 0.6  # the first frequency of later blocks, whose inputs span 2 pi
 _WIDEST_PENALTY = 12
 _CRZ_SHARE = 0.3
+_FEWEST_ROWS = 50  # fewer could not outweigh the penalty, and every scale would go to 0
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -69,14 +70,14 @@ class _QMLPModel(Trainable):
         angles[offsets] = math.pi / 2 / depth - middle * angles[scales] + 0.3 * draws[offsets]
         return angles
 
-    def _penalty(self, network: QuantumNetwork) -> np.ndarray:
+    def _penalty(self, network: QuantumNetwork, total: float) -> np.ndarray:
         """Scales make the model wavy and CRZs make features interact; width adds room for both."""
         assert isinstance(network, DeepQMLP)
-        factors, roles = super()._penalty(network), network.roles
+        factors, roles = super()._penalty(network, total), network.roles
         strength = self.alpha * (min(network.num_qubits, _WIDEST_PENALTY) / 2) ** 2
         shares = (roles == "scale") + _CRZ_SHARE * (roles == "crz")
         shares[_in_later_block(network)] *= math.pi**2  # their inputs come times pi
-        factors[: len(roles)] = strength * shares
+        factors[: len(roles)] = strength * shares / max(total, _FEWEST_ROWS)
         return factors
 
 

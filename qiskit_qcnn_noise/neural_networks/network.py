@@ -129,8 +129,11 @@ class QuantumNetwork(NeuralNetwork):
             rows = rows.reshape(int(np.prod(shape[:-1])), self._num_inputs)
         if not len(rows):
             raise ValueError("The input has no rows.")
-        check_numbers("The input", rows)
+        self._check_values(rows)
         return rows, shape
+
+    def _check_values(self, rows: np.ndarray) -> None:
+        check_numbers("The input", rows)
 
     def _takes(self, dtype: np.dtype) -> bool:
         """Whether rows may be of this type, besides real numbers."""

@@ -7,7 +7,7 @@ from qiskit.circuit import ParameterVector, QuantumCircuit
 
 from qiskit_qcnn_noise.circuits.observables import PauliSums
 from qiskit_qcnn_noise.circuits.qcnn import qcnn_circuit
-from qiskit_qcnn_noise.circuits.states import holds_circuits, read_states
+from qiskit_qcnn_noise.circuits.states import holds_circuits, read_states, state_lengths
 from qiskit_qcnn_noise.circuits.task import PauliTerm, Task
 from qiskit_qcnn_noise.neural_networks.network import QuantumNetwork
 from qiskit_qcnn_noise.utils.checks import check_choice
@@ -64,6 +64,12 @@ class QCNN(QuantumNetwork):
     def _takes(self, dtype: np.dtype) -> bool:
         return self._takes_states and dtype.kind == "c"
 
+    def _check_values(self, rows: np.ndarray) -> None:
+        if self._takes_states:
+            state_lengths(rows)
+        else:
+            super()._check_values(rows)
+
     def _validate_input(self, input_data: Any) -> tuple[np.ndarray, tuple[int, ...] | None]:
         if not self._takes_states:
             return super()._validate_input(input_data)
@@ -81,13 +87,13 @@ class QCNN(QuantumNetwork):
             return self.chain.stages[0].ready(rows)
         if rows.dtype.kind == "c" and not self._input_gradients and _is_real(rows):
             rows = np.ascontiguousarray(rows.real)  # a quarter of the work in matrix products
-        lengths = _lengths(rows)
+        lengths = state_lengths(rows)
         return rows if np.abs(lengths - 1).max() < 1e-14 else rows / lengths[:, None]
 
     def _pull_back_rows(self, rows: np.ndarray, by_encoded: np.ndarray) -> np.ndarray:
         if not self._takes_states:
             return by_encoded
-        lengths = _lengths(rows)[:, None, None]
+        lengths = state_lengths(rows)[:, None, None]
         states = rows[:, None, :] / lengths
         return (by_encoded - states * np.vecdot(states, by_encoded).real[..., None]) / lengths
 
@@ -103,12 +109,3 @@ def _readout(name: str, kept: tuple[int, ...]) -> list[PauliTerm]:
 
 def _is_real(rows: np.ndarray) -> bool:
     return not (rows[0].imag.any() or rows.imag.any())
-
-
-def _lengths(rows: np.ndarray) -> np.ndarray:
-    lengths = np.sqrt(np.vecdot(rows, rows).real)
-    for row in np.flatnonzero(lengths < 1e-100):  # the squares may have underflowed
-        if not (largest := np.abs(rows[row]).max()):
-            raise ValueError(f"Row {row} is all zero, which is no quantum state.")
-        lengths[row] = largest * np.linalg.norm(rows[row] / largest)
-    return lengths

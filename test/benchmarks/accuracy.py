@@ -24,8 +24,7 @@ from qiskit_qcnn_noise.circuits.qcnn import qcnn_circuit
 from qiskit_qcnn_noise.circuits.special_unitary import SpecialUnitaryGate
 from qiskit_qcnn_noise.studies import recipes
 from test.benchmarks import validation_sets
-from test.benchmarks.timing import duration, print_table
-from test.benchmarks.validation_sets import MNIST
+from test.benchmarks.timing import MNIST, duration, print_table
 
 SEEDS = range(5)
 LOGISTIC = make_pipeline(StandardScaler(), LogisticRegression(max_iter=2000))

@@ -1,13 +1,12 @@
 """Accuracy, speed and memory on fake devices.
 
-Run it on an idle machine: ``python test/benchmarks/device.py [memory] [overhead] [gradient]
+Run it on an idle machine: ``python -m test.benchmarks.device [memory] [overhead] [gradient]
 [mitigation] [mnist]``. The last needs ``../shared/mnist``.
 """
 
 import resource
 import sys
 import time
-from pathlib import Path
 from unittest import mock
 
 import numpy as np
@@ -21,8 +20,8 @@ from sklearn.datasets import load_iris
 import qiskit_qcnn_noise as qn
 from qiskit_qcnn_noise.circuits.device import place_on_device
 from qiskit_qcnn_noise.hardware.local import LocalSimulator
+from test.benchmarks.timing import MNIST
 
-MNIST = Path(__file__).resolve().parents[3] / "shared" / "mnist"
 IRIS = load_iris(return_X_y=True)
 MODELS = {
     "QMLP": lambda: qn.QMLPClassifier(num_layers=2, random_state=0),

@@ -1,6 +1,6 @@
 """Time what a sweep adds to its runs, how fast it resumes, and how it scales to two workers.
 
-Run it on an idle machine: ``python test/benchmarks/sweeps.py``.
+Run it on an idle machine: ``python -m test.benchmarks.sweeps``.
 """
 
 import os

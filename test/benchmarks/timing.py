@@ -8,6 +8,7 @@ from pathlib import Path
 from time import perf_counter
 
 SHARED = Path(__file__).resolve().parents[3] / "shared"
+MNIST = SHARED / "mnist"
 
 
 def best_time(call, seconds=0.5, least=2):

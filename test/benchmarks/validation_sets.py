@@ -6,9 +6,7 @@ from sklearn.decomposition import PCA
 from sklearn.model_selection import train_test_split
 
 import qiskit_qcnn_noise as qn
-from test.benchmarks.timing import SHARED
-
-MNIST = SHARED / "mnist"
+from test.benchmarks.timing import MNIST
 
 
 def _split(X, y, train):

@@ -117,6 +117,16 @@ def test_the_qcnn_keeps_sign_and_length_by_default():
         qn.QCNNClassifier(encoding="amplitude").fit(rows, labels)
 
 
+@pytest.mark.parametrize("kind", [float, complex])
+def test_an_all_zero_state_is_named_by_its_row_in_a_long_input(kind):
+    rows = np.ones((200_000, 8), kind)
+    model = qn.QCNNRegressor(encoding="amplitude", max_iter=0).fit(rows[:2], [0, 1])
+    rows[-1] = 0
+    for call in (model.predict, lambda rows: model.network_.forward(rows, model.weights_)):
+        with pytest.raises(ValueError, match="Row 199999 is all zero"):
+            call(rows)
+
+
 def test_image_stacks_and_states_for_the_qcnn():
     images = X.reshape(24, 2, 2)
     assert_array_equal(

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 from qiskit.circuit.library import zz_feature_map
 from qiskit.quantum_info import Operator
-from sklearn.datasets import load_digits, load_iris, make_circles, make_moons
+from sklearn.datasets import load_digits, load_iris, load_wine, make_circles, make_moons
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline
@@ -31,6 +31,20 @@ def test_tables_are_learnt_about_as_well_as_by_a_kernel_machine(kind, name, seed
     baseline = make_pipeline(StandardScaler(), SVC()).fit(X, y).score(X_test, y_test)
     slack = max(0.02, 3.5 / len(y_test))
     assert kind(random_state=seed).fit(X, y).score(X_test, y_test) > baseline - slack
+
+
+@pytest.mark.parametrize("kind", [qn.QMLPClassifier, qn.DeepQMLPClassifier])
+def test_a_dozen_wide_rows_are_not_drowned_by_the_penalty(kind):
+    X, y = load_wine(return_X_y=True)
+    assert kind(random_state=0).fit(X[::15], y[::15]).score(X, y) > 0.8
+
+
+@pytest.mark.parametrize("kind", [qn.QMLPRegressor, qn.QCNNRegressor])
+def test_partial_fit_refuses_a_first_batch_that_would_blind_the_model(kind):
+    X, y = TABLES["iris"]
+    with pytest.raises(ValueError, match="no feature varies"):
+        kind().partial_fit(X[:1], y[:1])
+    assert kind().partial_fit(X[::10], y[::10]).partial_fit(X[:1], y[:1]).n_iter_ == 2
 
 
 def test_the_qcnn_widens_to_tell_ten_classes_apart():

@@ -197,6 +197,14 @@ def test_other_files_are_refused_by_name(path, changes, message):
         qn.load(path)
 
 
+@pytest.mark.parametrize("name", MODELS)
+def test_each_kind_of_model_of_format_version_1_still_loads(name):
+    expected = json.loads((STORED / "kinds" / "exact_outputs.json").read_text())[name]
+    model = qn.load(STORED / "kinds" / f"{name}.qnn")
+    np.testing.assert_allclose(outputs(model.using()), expected, atol=1e-9)
+    assert model.history_.attrs["seed"] is not None
+
+
 def test_a_model_of_format_version_1_still_loads():
     model = qn.load(STORED / "iris.qnn")
     expected = pd.read_csv(STORED / "iris_predictions.csv")
