@@ -12,8 +12,9 @@ from qiskit_machine_learning.neural_networks import NeuralNetwork
 
 from qiskit_qcnn_noise.circuits.device import unshared
 from qiskit_qcnn_noise.circuits.observables import PauliSums
-from qiskit_qcnn_noise.circuits.task import Task, prepared
+from qiskit_qcnn_noise.circuits.task import Task
 from qiskit_qcnn_noise.execution.chain import Chain
+from qiskit_qcnn_noise.execution.ideal import bound_circuits, estimate_depolarizing
 from qiskit_qcnn_noise.execution.place import Place
 from qiskit_qcnn_noise.execution.stage import Stage
 from qiskit_qcnn_noise.gradients.rules import Adjoint, GradientRule, choose_rule
@@ -298,41 +299,17 @@ class QuantumNetwork(NeuralNetwork):
         the exact simulator, and ``1 - p`` is the slope of the one's values against the other's.
         """
         rows, weights = self._validate_input(X)[0], self._validate_weights(weights)
-        agreement = signal = 0.0
         with self.call("estimate_depolarizing", rows, weights):
-            for index, (stage, columns) in enumerate(
-                zip(self.chain.stages, self.chain.columns, strict=True)
-            ):
-                exact = Stage(stage.task, stage.sums, Place())
-                inputs = np.pi * rows if index else self._encode(rows)
-                rows, measured = (
-                    Chain([each], [columns]).outputs(each.ready(inputs), weights)
-                    for each in (exact, stage)
-                )
-                constant = stage.sums.combine(np.zeros(len(stage.sums.paulis)))
-                agreement += np.vdot(rows - constant, measured - constant) / self.place.gain
-                signal += np.vdot(rows - constant, rows - constant)
-        if not agreement > 1e-9 * max(signal, 1):
-            raise ValueError("The measured values hold no signal on these rows, so p is unknown.")
-        return max(1 - float(agreement / signal), 0.0)
+            return estimate_depolarizing(self.chain, self._encode(rows), weights)
 
     def bound_circuits(self, row: Any, weights: Any) -> list[QuantumCircuit]:
         """Each block's circuit for one row, with every value filled in and no noise."""
         rows, weights = self._validate_input(row)[0], self._validate_weights(weights)
         if len(rows) != 1:
             raise ValueError(f"bound_circuits takes one row, got {len(rows)}.")
-        rows = rows if rows.dtype == object else self._encode(rows)
-        circuits = []
-        for index, ((task, sums), columns) in enumerate(
-            zip(self._blocks, self.chain.columns, strict=True)
-        ):
-            values = dict(zip(task.weights, weights[columns], strict=True))
-            values |= {} if task.takes_states else dict(zip(task.inputs, rows[0], strict=True))
-            circuit = unshared(task.circuit).assign_parameters(values, strict=False)
-            circuits.append(prepared(rows[0], circuit) if task.takes_states else circuit)
-            if index + 1 < len(self._blocks):
-                rows = np.pi * Chain([Stage(task, sums, Place())], [columns]).outputs(rows, weights)
-        return circuits
+        return bound_circuits(
+            self.chain, rows if rows.dtype == object else self._encode(rows), weights
+        )
 
 
 def _chain(blocks: Sequence[Block], place: Place) -> Chain:
