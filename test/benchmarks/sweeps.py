@@ -50,10 +50,10 @@ def scaling():
     X, _, y, _ = qn.datasets.load_phase_states()
     model = qn.studies.recipes.phase_qcnn(qn.GaussianNoise(1e-4))
     one, two = (
-        seconds(lambda n=n_jobs: qn.sweep(model, {}, X, y, seeds=10, n_jobs=n, progress=False))
+        seconds(lambda n=n_jobs: qn.sweep(model, {}, X, y, seeds=6, n_jobs=n, progress=False))
         for n_jobs in (1, 2)
     )
-    print(f"10 noisy QCNN fits: {one:.1f} s on one worker, {two:.1f} s on two, start-up included")
+    print(f"6 noisy QCNN fits: {one:.1f} s on one worker, {two:.1f} s on two, start-up included")
     print(f"speed-up: {one / two:.2f}x")
 
 
