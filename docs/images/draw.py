@@ -1,7 +1,6 @@
-"""Redraw the manual's pictures, reusing the runs that ``qcnn-noise reproduce`` left in a folder.
+"""Redraw overview.png from the runs that ``qcnn-noise reproduce --quick`` left in a folder.
 
-python docs/images/draw.py results          # overview.png, from the quick run
-python docs/images/draw.py results MNIST    # reproduction.png, from the full one
+python docs/images/draw.py results
 """
 
 import sys
@@ -42,24 +41,6 @@ def overview(out: str) -> Figure:
     return figure
 
 
-def reproduction(out: str, mnist: str) -> Figure:
-    panels = {  # which of each experiment's pictures, and its title
-        "phases-gaussian": (0, "Phase states, Gaussian noise"),
-        "mnist-gaussian": (0, "MNIST, Gaussian noise"),
-        "mnist-depolarizing": (0, "MNIST, depolarizing noise"),
-        "phases-ratios": (0, "Phase states, gradient ratios"),
-        "mnist-ratios": (0, "MNIST, gradient ratios"),
-        "stand-ins-gate-noise": (2, "Stand-ins, the 17 closest pairs"),
-    }
-    sections = qn.studies.reproduce(list(panels), mnist=mnist, out=out, verbose=False)
-    figure = Figure(figsize=(10.5, 6), layout="constrained")
-    axes = figure.subplots(2, 3).flat
-    for section, (index, title), ax in zip(sections, panels.values(), axes, strict=True):
-        section.pictures[index].draw(ax=ax).set_title(title)
-    return figure
-
-
 if __name__ == "__main__":
-    draw = overview if len(sys.argv) == 2 else reproduction
     with rc_context(STYLE | {"axes.titlesize": 10.5, "axes.titleweight": "bold"}):
-        draw(*sys.argv[1:]).savefig(Path(__file__).with_name(f"{draw.__name__}.png"), dpi=130)
+        overview(sys.argv[1]).savefig(Path(__file__).with_name("overview.png"), dpi=130)

@@ -30,16 +30,18 @@ class _Watcher:
             epochs,
             callback,
         )
-        self._takes_gradients = False
+        self._takes_gradients, self._last_loss = False, np.nan
 
     def evaluate(self, weights: np.ndarray) -> tuple[float, np.ndarray]:
         loss, gradient = self._problem.evaluate(np.array(weights, float))
         check_loss(loss, self._progress.epoch, gradient)
+        self._last_loss = loss
         return loss, gradient
 
     def value(self, weights: np.ndarray) -> float:
         loss = self._problem.value(np.array(weights, float))
         check_loss(loss, self._progress.epoch)
+        self._last_loss = loss
         return loss
 
     def record(self, weights: np.ndarray, loss: float) -> None:
@@ -59,8 +61,11 @@ class _Watcher:
             raise _Stop
         self._problem.begin_epoch(progress.weights)
 
-    def record_result(self, intermediate_result: OptimizeResult) -> None:
-        self.record(intermediate_result.x, intermediate_result.fun)
+    def record_result(self, intermediate_result: OptimizeResult | np.ndarray) -> None:
+        if isinstance(intermediate_result, np.ndarray):  # older SciPy's SLSQP and COBYLA
+            self.record(intermediate_result, self._last_loss)
+        else:
+            self.record(intermediate_result.x, intermediate_result.fun)
 
     # Other optimisers share no callback, so a step is each gradient that they ask for or, for
     # those that never do, each value.

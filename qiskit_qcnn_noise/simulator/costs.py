@@ -16,6 +16,7 @@ from qiskit_qcnn_noise.simulator.operations import (
 CYCLES_PER_OPERATION = 25
 CYCLES_PER_CALL = 40_000  # what it takes to enter a kernel from Python
 CYCLES_PER_JOB = 200_000  # and to wake a thread
+JOBS_PER_THREAD = 2  # with fewer, waking it costs more than it gains
 WORKING_SET = 2**22  # the floats that a chunk of a long input may take
 MEMORY_VARIABLE = "QCNN_NOISE_MEMORY_GB"
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from qiskit_qcnn_noise.simulator.costs import CYCLES_PER_JOB
+from qiskit_qcnn_noise.simulator.costs import CYCLES_PER_JOB, JOBS_PER_THREAD
 from qiskit_qcnn_noise.simulator.kernels.products import (
     DEPTH,
     FORMS,
@@ -31,7 +31,7 @@ def _run(
         multiply(mode, *left, *right, scales, result, scratch, tickets)
 
     terms = len(scales) * left[0][0].size * right[0][0].size / scales.shape[1]
-    run_workers(work, int(terms * CYCLES_PER_TERM / CYCLES_PER_JOB))
+    run_workers(work, int(terms * CYCLES_PER_TERM / CYCLES_PER_JOB / JOBS_PER_THREAD))
     return result
 
 

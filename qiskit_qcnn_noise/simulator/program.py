@@ -104,7 +104,7 @@ class Program:
         schedule = _Schedule(
             lanes,
             chunks,
-            min(jobs, chunks * sets, room // len(lanes)),
+            max(min(jobs // costs.JOBS_PER_THREAD, chunks * sets, room // len(lanes)), 1),
             vectors * len(lanes) + ALIGNMENT,
             kept + ALIGNMENT if kept <= MAX_KEPT_FLOATS else 0,
         )

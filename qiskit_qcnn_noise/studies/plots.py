@@ -175,7 +175,9 @@ def _text(value: Any) -> str:
 def _finish(ax: Axes, across: Any, up: Any, artists: dict[str, Any], names: list[str]) -> Axes:
     ax.set(xlabel=_text(across), ylabel=_text(up))
     if names and artists:
-        legend = ax.legend(artists.values(), [" "] * len(artists), title=_text(", ".join(names)))
+        # Naming the default place keeps Matplotlib from warning that the search is slow.
+        blanks, title = [" "] * len(artists), _text(", ".join(names))
+        legend = ax.legend(artists.values(), blanks, title=title, loc="best")
         for entry, text in zip(legend.get_texts(), artists, strict=True):
             entry.set_text(text)  # legend() would drop a label that starts with an underscore
     return ax

@@ -28,7 +28,7 @@ STYLE: dict[Any, Any] = {
     "axes.axisbelow": True,
     "grid.color": "#eceef1",
     "font.size": 9.5,
-    "legend.frameon": False,
+    "legend.edgecolor": "none",
     "legend.fontsize": 8.5,
     "legend.title_fontsize": 8.5,
 }

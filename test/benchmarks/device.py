@@ -63,6 +63,9 @@ def overhead():
             runs = []
             for _ in range(5):
                 spent.update(jobs=0.0, noise=0.0)
+                start = time.perf_counter()
+                on_device = model.using(backend=backend)
+                placing = time.perf_counter() - start
                 with (
                     mock.patch.object(Sampler, "run", timed("jobs", Sampler.run)),
                     mock.patch.object(
@@ -70,13 +73,13 @@ def overhead():
                     ),
                 ):
                     start = time.perf_counter()
-                    model.using(backend=backend).predict(X)
+                    on_device.predict(X)
                     total = time.perf_counter() - start
-                runs.append((total, 1 - spent["jobs"] / total, spent["noise"] / total))
-            total, ours, noise = np.median(runs, axis=0)
+                runs.append((placing, total, 1 - spent["jobs"] / total, spent["noise"] / total))
+            placing, total, ours, noise = np.median(runs, axis=0)
             print(
                 f"{name} on {backend.name}, 150 rows: {total:.2f} s, {ours:.0%} of it outside "
-                f"Runtime's jobs and {noise:.0%} building Aer's noise model"
+                f"Runtime's jobs and {noise:.0%} building Aer's noise model; `using` {placing:.2f} s"
             )
 
 

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from importlib.util import find_spec
 from time import perf_counter
+from unittest import mock
 
 import numpy as np
 from qiskit.circuit.library import efficient_su2
@@ -12,6 +13,7 @@ from qiskit.primitives import StatevectorEstimator
 from qiskit.quantum_info import SparsePauliOp
 
 import qiskit_qcnn_noise as qn
+from qiskit_qcnn_noise.neural_networks.objective import Objective
 from qiskit_qcnn_noise.simulator import products
 from qiskit_qcnn_noise.utils.threads import limit_threads
 from test.benchmarks.timing import best_time, duration, factor, print_machine, print_table
@@ -49,9 +51,8 @@ def networks():
     ]
 
     def row(kind, sizes, count):
-        start = perf_counter()
+        building = best_time(lambda: getattr(qn, kind)(*sizes), 0, 1)
         network = getattr(qn, kind)(*sizes)
-        building = perf_counter() - start
         rows, weights, step = step_of(network, count)
         is_small = count * network.num_weights < 3e6
         backward = timed(lambda: network.backward(rows, weights)) if is_small else ""
@@ -93,15 +94,28 @@ def estimators():
         rows = RNG.normal(size=(count, 5))
         labels = (rows[:, 0] * rows[:, 1] > 0).astype(int)
         epochs = 20 if count > 10_000 else 100
-        models = [kind(max_iter=n, tol=0, random_state=0, **options) for n in (2, 2 + epochs)]
-        short, long = (best_time(lambda m=m: m.fit(rows, labels), 0.2, 1) for m in models)
-        epoch, model = (long - short) / (models[1].n_iter_ - 2), models[1]
-        batch = options.get("batch_size", count)
-        steps = -(-count // batch)
-        step = best_time(step_of(model.network_, batch)[2], 0.1)
-        times = (duration(short), duration(epoch), duration(steps * (1.5 * step + 50e-6)))
+        model = kind(max_iter=epochs, tol=0, random_state=0, **options).fit(rows, labels)
+        spent, evaluate = [], Objective.evaluate
+
+        def timed_evaluate(*arguments):
+            start = perf_counter()
+            result = evaluate(*arguments)
+            spent.append((start, perf_counter()))
+            return result
+
+        def shares():
+            """From the first gradient to the last: all time, and that inside the gradients."""
+            spent.clear()
+            with mock.patch.object(Objective, "evaluate", timed_evaluate):
+                model.fit(rows, labels)
+            return spent[-1][1] - spent[0][0], np.diff(spent).sum()
+
+        whole, inside = np.array(min(shares() for _ in range(3))) / model.n_iter_
+        steps = -(-count // options.get("batch_size", count))
+        setup = timed(lambda: kind(max_iter=0, **options).fit(rows, labels))
+        times = map(duration, (whole, inside, 1.5 * inside + steps * 50e-6))
         name = f"{kind.__name__}, {options.get('optimizer', 'L-BFGS')}"
-        return [name, f"{count:,}", *times, timed(lambda: model.predict(rows))]
+        return [name, f"{count:,}", setup, *times, timed(lambda: model.predict(rows))]
 
     batches = {"optimizer": "adagrad", "batch_size": 30}
     cases = [(n, {}) for n in (151, 100_000)] + [(151, batches)]
@@ -109,9 +123,10 @@ def estimators():
     header = [
         "estimator",
         "rows",
-        "`fit`, 2 epochs",
-        "each further epoch",
-        "1.5 steps + 50 µs",
+        "setting up",
+        "an epoch",
+        "its gradients",
+        "1.5x those + 50 µs a step",
         "`predict`",
     ]
     print_table(header, (row(kind, *case) for kind in kinds for case in cases))
@@ -209,6 +224,7 @@ def arithmetic():
 MEMORY_CASES = {
     "24 qubits, 12 layers, 2 rows": (lambda: qn.QMLP(24, 3, 12), 2),
     "10 qubits, 5 layers, gate noise, 30 rows": (lambda: qn.QMLP(10, 3, 5, noise=DEPOLARIZING), 30),
+    "12 qubits, 6 layers, gate noise, 2 rows": (lambda: qn.QMLP(12, 3, 6, noise=DEPOLARIZING), 2),
 }
 
 

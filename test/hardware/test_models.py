@@ -37,7 +37,8 @@ def features(model, rows):
 @pytest.mark.parametrize("device", BACKENDS)
 @pytest.mark.parametrize("name", ["qmlp", "deep", "qcnn"])
 def test_the_rehearsal_matches_the_device_run(noise_models, name, device, scattered):
-    model = MODELS[name](max_iter=0, init_range=(0, 3), random_state=0).fit(X, Y)
+    epochs = 20 if name == "qmlp" else 0  # trained values are large, so that noise shows in them
+    model = MODELS[name](max_iter=epochs, init_range=(0, 3), random_state=0).fit(X, Y)
     options = qn.DeviceOptions(layout=SCATTERED[device] if scattered else None)
     run = model.using(backend=BACKENDS[device], shots=SHOTS, device_options=options)
     rehearsal = model.using(noise=noise_models[device], device_options=options)
