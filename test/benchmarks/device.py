@@ -79,7 +79,8 @@ def overhead():
             placing, total, ours, noise = np.median(runs, axis=0)
             print(
                 f"{name} on {backend.name}, 150 rows: {total:.2f} s, {ours:.0%} of it outside "
-                f"Runtime's jobs and {noise:.0%} building Aer's noise model; `using` {placing:.2f} s"
+                f"Runtime's jobs and {noise:.0%} building Aer's noise model, after "
+                f"{placing:.2f} s for `using`"
             )
 
 
