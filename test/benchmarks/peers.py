@@ -5,6 +5,7 @@ The peers are in ``../shared/peers``, and need the packages of its ``requirement
 
 import argparse
 import json
+import os
 import subprocess
 import sys
 from time import perf_counter
@@ -96,7 +97,11 @@ def upstream_step(work, workloads):
 
 def ask_peers(*arguments):
     command = [sys.executable, "-B", PEERS / "peers.py", *map(str, arguments)]
-    return subprocess.run(command, check=True, capture_output=True, text=True).stdout
+    # Stock Qiskit's many small products are faster on one BLAS thread.
+    settings = {"OPENBLAS_NUM_THREADS": "1"} if set(STOCK) & set(arguments) else {}
+    return subprocess.run(
+        command, check=True, capture_output=True, text=True, env=os.environ | settings
+    ).stdout
 
 
 def time_peers(row, only):
