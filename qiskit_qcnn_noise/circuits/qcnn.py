@@ -39,8 +39,8 @@ def qcnn_circuit(
     check_choice("pooling", pooling, ("controlled", "measured"))
     builder_type = _BUILDERS[check_choice("blocks", blocks, _BUILDERS)]
     builder = builder_type(num_qubits, measured=pooling == "measured")
-    kept = list(range(num_qubits))
-    while len(kept) > num_kept(num_qubits, pool_size):
+    kept, last = list(range(num_qubits)), num_kept(num_qubits, pool_size)
+    while len(kept) > last:
         builder.convolve(kept, pool_size)
         kept = builder.pool(kept, pool_size)
     builder.finish(kept)

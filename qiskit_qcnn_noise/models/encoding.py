@@ -9,7 +9,7 @@ from qiskit_qcnn_noise.utils.checks import check_interval
 Learnt = dict[str, Any]
 
 
-def learn_angles(rows: np.ndarray, feature_range: Any) -> Learnt:
+def learn_range(rows: np.ndarray, feature_range: Any) -> Learnt:
     """Map each column's range onto ``feature_range``. None leaves the features as they are."""
     if feature_range is None:
         return {}
@@ -35,7 +35,7 @@ def learn_amplitudes(rows: np.ndarray, weights: np.ndarray) -> Learnt:
 
     A column that never varies is such a place; without one, the constant comes last.
     """
-    learnt = learn_angles(rows, (0, 1))
+    learnt = learn_range(rows, (0, 1))
     values = rescale(rows, learnt)
     centre = np.average(values, axis=0, weights=weights)
     values -= centre

@@ -102,6 +102,7 @@ class Fit:
             )
 
     def _check_scaling(self) -> None:
+        """If both infinities encode alike, every range is one point and all rows would too."""
         row, encode = self._samples.rows[:1], self._model._encode
         if row.dtype.kind == "f" and np.array_equal(encode(row - np.inf), encode(row + np.inf)):
             raise ValueError(

@@ -13,7 +13,7 @@ from qiskit_qcnn_noise.circuits.states import holds_circuits, read_states, state
 from qiskit_qcnn_noise.models.encoding import (
     Learnt,
     learn_amplitudes,
-    learn_angles,
+    learn_range,
     rescale,
     to_amplitudes,
 )
@@ -64,7 +64,7 @@ class _QCNNModel(Trainable):
         encoding = check_choice("encoding", self.encoding, ("offset", "amplitude", "angle"))
         learnt, size = {}, self.n_features_in_
         if encoding == "angle":
-            learnt = learn_angles(rows, (0.0, math.pi))
+            learnt = learn_range(rows, (0.0, math.pi))
         elif encoding == "offset" and rows.dtype.kind == "f":
             learnt = learn_amplitudes(rows, weights)
             size = max(size, learnt["constant_at"] + 1)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from qiskit_qcnn_noise.models.encoding import Learnt, learn_angles, rescale
+from qiskit_qcnn_noise.models.encoding import Learnt, learn_range, rescale
 from qiskit_qcnn_noise.models.fitting import Trainable
 from qiskit_qcnn_noise.models.supervised import Classifier, Regressor
 from qiskit_qcnn_noise.models.validation import Samples
@@ -32,7 +32,7 @@ class _QMLPModel(Trainable):
     _network_type = QMLP
 
     def _learn_inputs(self, samples: Samples) -> Learnt:
-        return learn_angles(samples.rows, self.feature_range)
+        return learn_range(samples.rows, self.feature_range)
 
     def _encode(self, rows: np.ndarray) -> np.ndarray:
         return rescale(rows, self._inputs)

@@ -44,11 +44,10 @@ def choose_schedule(
 ) -> Schedule:
     """Resolve the defaults. ``iterations`` are those that a SciPy method gets."""
     batch = settings.batch_size if (settings.batch_size or rows) < rows else None
-    adversary = network.place.noise.adversary
     loss_moves = (
         network.place.is_random
         or isinstance(network.gradient, SPSA)
-        or bool(batch or one_epoch or (adversary and adversary.budget))
+        or bool(batch or one_epoch or network.place.noise.attack)
     )
     optimizer = settings.optimizer
     if optimizer is None:  # a line search needs the same exact loss at each step

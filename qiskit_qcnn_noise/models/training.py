@@ -72,9 +72,9 @@ class Training(Problem):
         self._clean_objective, self._batch_size = objective, batch_size
         self._penalty = penalty if penalty.any() else None
         self._objective: Any = objective
-        adversary = network.place.noise.adversary
-        self._is_attacked = bool(adversary and adversary.budget)
-        if adversary and adversary.budget:
+        adversary = network.place.noise.attack
+        self._is_attacked = adversary is not None
+        if adversary is not None:
             self._objective = network.attacked(objective, adversary)
             if record.perturbation is not None:
                 self._objective.perturbation = record.perturbation

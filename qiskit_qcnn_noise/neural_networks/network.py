@@ -279,9 +279,9 @@ class QuantumNetwork(NeuralNetwork):
         """
         self._check_trainable(for_labels=True)
         objective, weights = self.objective(loss), self._validate_weights(weights)
-        data, adversary = self.data(objective, X, y, sample_weight), self.place.noise.adversary
+        data, adversary = self.data(objective, X, y, sample_weight), self.place.noise.attack
         with self.call("loss_and_gradient", data.rows, data.targets, weights):
-            if adversary is None or not adversary.budget:
+            if adversary is None:
                 value, gradient = objective.evaluate(data, weights)
             else:
                 attacked = self.attacked(objective, adversary)

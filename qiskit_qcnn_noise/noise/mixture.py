@@ -39,6 +39,11 @@ class Mixture(NamedTuple):
         )
 
     @property
+    def attack(self) -> AdversarialNoise | None:
+        """The adversary, unless its budget is 0 and so changes nothing."""
+        return self.adversary if self.adversary and self.adversary.budget else None
+
+    @property
     def sigma(self) -> float:
         """That of all Gaussian noise together."""
         sigmas = [item.sigma for item in self.on_outputs if isinstance(item, GaussianNoise)]

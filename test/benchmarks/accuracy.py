@@ -177,7 +177,7 @@ def qcnn():
 
     def row(name, data, also_noisy):
         form, kind, flat = ".1%", qn.QCNNClassifier, UnentangledClassifier
-        classical = [LogisticRegression(max_iter=2000), SVC()]  # pixels do better unscaled
+        classical = [LogisticRegression(max_iter=2000), SVC()]  # pixels already share one scale
         if np.iscomplexobj(data.X_train):
             form, kind, flat = ".4f", qn.QCNNRegressor, UnentangledRegressor
             classical = [Ridge(), SVR()]
