@@ -8,7 +8,7 @@ from sklearn.datasets import load_iris
 
 import qiskit_qcnn_noise as qn
 from qiskit_qcnn_noise.noise.errors import ErrorTable
-from qiskit_qcnn_noise.simulator import program
+from qiskit_qcnn_noise.simulator.assembly import program
 from qiskit_qcnn_noise.simulator.simulator import CompiledTask
 
 OFFLINE = """

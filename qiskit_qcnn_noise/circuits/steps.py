@@ -28,7 +28,7 @@ MAX_CONDITION_BITS = 12
 standard_gates = cache(get_standard_gate_name_mapping)
 
 
-class Condition(NamedTuple):
+class BitTest(NamedTuple):
     """Holds if ``truth[value]``, where bit ``i`` of the value is the classical bit ``bits[i]``."""
 
     bits: tuple[int, ...]
@@ -41,7 +41,7 @@ class Step(NamedTuple):
     operation: Any
     qubits: tuple[int, ...]
     clbits: tuple[int, ...] = ()
-    condition: Condition | None = None
+    condition: BitTest | None = None
 
 
 def is_standard(operation: Any) -> bool:
@@ -79,6 +79,22 @@ def alone(operation: Any) -> QuantumCircuit:
     circuit = QuantumCircuit(operation.num_qubits)
     circuit.append(operation, circuit.qubits, copy=False)
     return circuit
+
+
+def unshared(circuit: QuantumCircuit) -> QuantumCircuit:
+    """A copy that is safe to bind.
+
+    Qiskit's own copy shares the custom gates inside branches, and binding it spoils the original.
+    """
+    twin = circuit.copy_empty_like()
+    for item in circuit.data:
+        if item.is_control_flow():
+            blocks = map(unshared, item.operation.blocks)
+            item = item.replace(operation=item.operation.replace_blocks(blocks))
+        elif not item.is_standard_gate():
+            item = item.replace(operation=item.operation.copy())
+        twin.append(item, copy=False)
+    return twin
 
 
 def flatten(circuit: QuantumCircuit, keep: Collection[str] = ()) -> list[Step]:
@@ -156,12 +172,10 @@ def _control_flow(step: Step, clbits: dict[Clbit, int], keep: Collection[str]) -
         raise ValueError(f"{operation.name!r} is not supported; if_test, for_loop and box are.")
 
 
-def _tabulate(
-    test: Any, wanted: bool, outer: Condition | None, clbits: dict[Clbit, int]
-) -> Condition:
+def _tabulate(test: Any, wanted: bool, outer: BitTest | None, clbits: dict[Clbit, int]) -> BitTest:
     if isinstance(test, tuple):
         test = expr.lift_legacy_condition(test)
-    outer = outer or Condition((), (True,))
+    outer = outer or BitTest((), (True,))
     own = [clbits[bit] for variable in expr.iter_vars(test) for bit in _bits_of(variable)]
     bits = tuple(dict.fromkeys([*outer.bits, *own]))
     if len(bits) > MAX_CONDITION_BITS:
@@ -171,7 +185,7 @@ def _tabulate(
         result = _evaluate(test, lambda bit: value >> bits.index(clbits[bit]) & 1)
         return outer.truth[value % len(outer.truth)] and bool(result) == wanted
 
-    return Condition(bits, tuple(holds(value) for value in range(2 ** len(bits))))
+    return BitTest(bits, tuple(holds(value) for value in range(2 ** len(bits))))
 
 
 def _bits_of(variable: expr.Var) -> Sequence[Clbit]:

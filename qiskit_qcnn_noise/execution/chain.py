@@ -6,7 +6,7 @@ import numpy as np
 
 from qiskit_qcnn_noise.circuits.task import Request
 from qiskit_qcnn_noise.execution.stage import Stage
-from qiskit_qcnn_noise.simulator.program import Gradients, PullBack
+from qiskit_qcnn_noise.simulator.assembly.program import Gradients, PullBack
 
 Linearize = Callable[[Stage, np.ndarray, np.ndarray, bool, bool], tuple[np.ndarray, PullBack]]
 """Has the signature of `Stage.differentiate`."""
@@ -63,20 +63,20 @@ class Chain:
         method: Linearize,
         rows: np.ndarray,
         weights: np.ndarray,
-        by_row: bool,
+        per_row: bool,
         wants_rows: bool,
     ) -> tuple[np.ndarray, PullBack]:
         """The outputs, and the way back through all stages by the chain rule."""
         if len(self._links) == 1 and isinstance(self.columns[0], slice):
-            return method(self.stages[0], rows, weights, by_row, wants_rows)
+            return method(self.stages[0], rows, weights, per_row, wants_rows)
         backs = []
         for index, (stage, columns) in enumerate(self._links):
             inputs = np.pi * rows if index else rows
-            rows, back = method(stage, inputs, weights[columns], by_row, wants_rows or index > 0)
+            rows, back = method(stage, inputs, weights[columns], per_row, wants_rows or index > 0)
             backs.append(back)
 
         def pull_back(by_outputs: np.ndarray, wants_rows: bool) -> Gradients:
-            by_weights = np.empty((len(by_outputs), len(weights)) if by_row else len(weights))
+            by_weights = np.empty((len(by_outputs), len(weights)) if per_row else len(weights))
             for index in range(len(backs) - 1, 0, -1):
                 by_weights[..., self.columns[index]], by_inputs = backs[index](by_outputs, True)
                 by_outputs = np.multiply(np.pi, by_inputs)  # type: ignore[arg-type]

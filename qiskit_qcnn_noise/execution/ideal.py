@@ -3,7 +3,7 @@
 import numpy as np
 from qiskit.circuit import QuantumCircuit
 
-from qiskit_qcnn_noise.circuits.device import unshared
+from qiskit_qcnn_noise.circuits.steps import unshared
 from qiskit_qcnn_noise.circuits.task import Request, prepared
 from qiskit_qcnn_noise.execution.chain import Chain
 from qiskit_qcnn_noise.execution.place import Place

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from qiskit.circuit import QuantumCircuit
 
-from qiskit_qcnn_noise.circuits.device import DeviceCompiler, Placement, unshared
+from qiskit_qcnn_noise.circuits.steps import unshared
 from qiskit_qcnn_noise.circuits.task import Request, Task, prepared, relocated
-from qiskit_qcnn_noise.simulator.program import Gradients, PullBack
+from qiskit_qcnn_noise.simulator.assembly.program import Gradients, PullBack
+from qiskit_qcnn_noise.transpiling.compiler import DeviceCompiler, Transpiled
 
 Simulate = Callable[[Task, bool], Any]
 """Gives the runner of a task, given whether its circuit is on a device's qubits already."""
@@ -18,7 +19,7 @@ _NOTHING = np.empty((1, 0))
 _MAX_CACHED = 4096
 
 
-def _as_sent(task: Task, device: DeviceCompiler, body: Placement, state: Any = None) -> Task:
+def _as_sent(task: Task, device: DeviceCompiler, body: Transpiled, state: Any = None) -> Task:
     """The task as the device would get it."""
     circuit = body.circuit if state is None else prepared(device.preparation(state), body.circuit)
     return replace(
@@ -76,13 +77,13 @@ class PreparedOnDevice:
         ]
 
     def differentiate(
-        self, rows: np.ndarray, weights: np.ndarray, by_row: bool, by_states: bool
+        self, rows: np.ndarray, weights: np.ndarray, per_row: bool, by_states: bool
     ) -> tuple[np.ndarray, PullBack]:
         each = [self._runner(row).differentiate(_NOTHING, weights) for row in rows]
 
         def pull_back(by_values: np.ndarray, wants_rows: bool) -> Gradients:
             pairs = zip(each, by_values, strict=True)
             shares = [back(pull[None], False)[0] for (_, back), pull in pairs]
-            return np.array(shares) if by_row else np.sum(shares, axis=0), None
+            return np.array(shares) if per_row else np.sum(shares, axis=0), None
 
         return np.concatenate([values for values, _ in each]), pull_back

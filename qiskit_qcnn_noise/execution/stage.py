@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from qiskit.quantum_info import Statevector
 
-from qiskit_qcnn_noise.circuits.device import DeviceCompiler
 from qiskit_qcnn_noise.circuits.observables import PauliSums
 from qiskit_qcnn_noise.circuits.steps import flatten
 from qiskit_qcnn_noise.circuits.task import Request, Runner, Task
@@ -16,9 +15,10 @@ from qiskit_qcnn_noise.execution.place import Place
 from qiskit_qcnn_noise.execution.rebuilding import GateByGate, PreparedOnDevice
 from qiskit_qcnn_noise.noise.binding import IDEAL, is_trained_block
 from qiskit_qcnn_noise.noise.report import NoiseReport
-from qiskit_qcnn_noise.simulator.program import Gradients, PullBack
+from qiskit_qcnn_noise.simulator.assembly.program import Gradients, PullBack
 from qiskit_qcnn_noise.simulator.sampling import ShotSampler
 from qiskit_qcnn_noise.simulator.simulator import CompiledTask, Simulator
+from qiskit_qcnn_noise.transpiling.compiler import DeviceCompiler
 
 
 class Stage:
@@ -99,12 +99,12 @@ class Stage:
         return self._exact.floats_per_row() if self.place.is_simulated else len(self.task.weights)
 
     def differentiate(
-        self, rows: np.ndarray, weights: np.ndarray, by_row: bool, wants_rows: bool
+        self, rows: np.ndarray, weights: np.ndarray, per_row: bool, wants_rows: bool
     ) -> tuple[np.ndarray, PullBack]:
         """The outputs as measured, and the exact way back through their mean."""
         simulator: Any = self._exact if rows.dtype != object else self._for_circuits[False]
         by_states = wants_rows and self.task.takes_states
-        values, back = simulator.differentiate(rows, weights, by_row, by_states)
+        values, back = simulator.differentiate(rows, weights, per_row, by_states)
         if self.place.shots:
             outputs = self.measure([Request(rows, weights[None])])[0][0]
         else:

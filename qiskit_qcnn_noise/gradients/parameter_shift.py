@@ -25,7 +25,7 @@ from qiskit_qcnn_noise.circuits.steps import (
 from qiskit_qcnn_noise.circuits.task import Request
 from qiskit_qcnn_noise.execution.stage import Stage
 from qiskit_qcnn_noise.noise.binding import IDEAL
-from qiskit_qcnn_noise.simulator.program import Gradients, PullBack
+from qiskit_qcnn_noise.simulator.assembly.program import Gradients, PullBack
 
 # An output is a Fourier series in a gate's angle: (the lowest frequency, how many there are).
 _TWO_TERMS, _FOUR_TERMS, _FOUR_FAST_TERMS = (1.0, 1), (0.5, 2), (1.0, 2)
@@ -135,7 +135,7 @@ class ShiftableStage:
         return value
 
     def linearize(
-        self, rows: np.ndarray, weights: np.ndarray, by_row: bool
+        self, rows: np.ndarray, weights: np.ndarray, per_row: bool
     ) -> tuple[np.ndarray, PullBack]:
         """The outputs and the way back, from one round of measurements."""
         sets = np.tile(np.append(weights, np.zeros(len(self._offsets))), (1 + self.num_shifts, 1))
@@ -153,7 +153,7 @@ class ShiftableStage:
             for use, by_angle in zip(self._uses, by_angles, strict=True):
                 for (kind, column), slope in use.slopes:
                     totals[kind][:, column] += by_angle * evaluate(slope, rows, weights)
-            by_weights = totals["weight"] if by_row else totals["weight"].sum(axis=0)
+            by_weights = totals["weight"] if per_row else totals["weight"].sum(axis=0)
             return by_weights, totals["input"] if wants_rows else None
 
         return values[0], pull_back
@@ -168,7 +168,7 @@ def shiftable(stage: Stage, wants_rows: bool) -> ShiftableStage:
 
 
 def linearize(
-    stage: Stage, rows: np.ndarray, weights: np.ndarray, by_row: bool, wants_rows: bool
+    stage: Stage, rows: np.ndarray, weights: np.ndarray, per_row: bool, wants_rows: bool
 ) -> tuple[np.ndarray, PullBack]:
     """`Stage.differentiate`, by parameter shift."""
-    return shiftable(stage, wants_rows).linearize(rows, weights, by_row)
+    return shiftable(stage, wants_rows).linearize(rows, weights, per_row)

@@ -11,6 +11,7 @@ from qiskit_qcnn_noise.execution.chain import Chain, Linearize
 from qiskit_qcnn_noise.execution.stage import Stage
 from qiskit_qcnn_noise.gradients.parameter_shift import linearize, shiftable
 from qiskit_qcnn_noise.noise.formulas import suggest_epsilon
+from qiskit_qcnn_noise.storage.options import register
 from qiskit_qcnn_noise.utils.checks import check_choice, check_count, check_positive
 
 Jacobians = tuple[np.ndarray, np.ndarray | None, np.ndarray]
@@ -75,6 +76,7 @@ class _ChainRule(GradientRule):
         return outputs, np.stack(by_rows, 1) if wants_rows else None, np.stack(by_weights, 1)
 
 
+@register
 @dataclass(frozen=True)
 class Adjoint(_ChainRule):
     """The exact gradient, from one pass back through the simulator.
@@ -93,6 +95,7 @@ class Adjoint(_ChainRule):
         return self
 
 
+@register
 @dataclass(frozen=True)
 class ParameterShift(_ChainRule):
     """The exact gradient from shifted circuits: two a rotation, four a controlled one."""
@@ -107,6 +110,7 @@ class ParameterShift(_ChainRule):
         return sum(1 + shiftable(stage, i > 0).num_shifts for i, stage in enumerate(chain.stages))
 
 
+@register
 @dataclass(frozen=True)
 class FiniteDifference(GradientRule):
     """Central differences of the loss, each side really evaluated, with noise of its own.
@@ -190,6 +194,7 @@ class FiniteDifference(GradientRule):
         return outputs[0], by_rows, by_weights
 
 
+@register
 @dataclass(frozen=True)
 class SPSA(FiniteDifference):
     """Central differences along random directions of plus and minus ones.

@@ -14,13 +14,13 @@ from qiskit.providers import BackendV2
 from qiskit.transpiler import Target
 from qiskit_aer import AerError, AerJob, AerSimulator
 
-from qiskit_qcnn_noise.circuits.device_target import operations
 from qiskit_qcnn_noise.hardware.rounds import Pub
-from qiskit_qcnn_noise.noise.device import (
-    DeviceNoiseModel,
+from qiskit_qcnn_noise.noise.calibration import DeviceNoiseModel
+from qiskit_qcnn_noise.storage.targets import (
     target_from_data,
     target_to_data,
 )
+from qiskit_qcnn_noise.transpiling.targets import operations
 
 _SHOTS_PER_PUB = 1_000_000
 

@@ -7,9 +7,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from qiskit_qcnn_noise.hardware.price import MAX_EXECUTIONS
+from qiskit_qcnn_noise.storage.options import register
 from qiskit_qcnn_noise.utils.checks import check_choice, check_count, check_positive, check_range
 
 
+@register
 @dataclass(frozen=True)
 class DeviceOptions:
     """Settings for ``backend=``, passed as ``device_options=``.

@@ -7,7 +7,7 @@ from qiskit.circuit import ClassicalRegister, QuantumCircuit
 from qiskit.primitives import SamplerPubResult
 from qiskit.transpiler import Target
 
-from qiskit_qcnn_noise.circuits.device import one_qubit_gates
+from qiskit_qcnn_noise.transpiling.compiler import one_qubit_gates
 
 CALIBRATION_CIRCUITS = 2
 _REGISTER = "qcnn_readout"

@@ -11,10 +11,10 @@ from qiskit.circuit import QuantumCircuit
 from qiskit.primitives import PrimitiveResult
 from qiskit.transpiler import Target
 
-from qiskit_qcnn_noise.circuits.device import DeviceCompiler, measurement_gates
-from qiskit_qcnn_noise.circuits.device_target import check_supported
 from qiskit_qcnn_noise.circuits.task import Request, Task, measurement_groups
 from qiskit_qcnn_noise.hardware import readout
+from qiskit_qcnn_noise.transpiling.compiler import DeviceCompiler, measurement_gates
+from qiskit_qcnn_noise.transpiling.targets import check_supported
 
 Pub = tuple[QuantumCircuit, np.ndarray | None]
 

@@ -17,7 +17,6 @@ from qiskit_qcnn_noise.models.validation import Samples, read_table
 from qiskit_qcnn_noise.neural_networks.network import QuantumNetwork
 from qiskit_qcnn_noise.noise.mixture import Mixture
 from qiskit_qcnn_noise.noise.report import NoiseReport
-from qiskit_qcnn_noise.simulator import costs
 
 _STATE = (
     *("n_features_in_", "feature_names_in_", "classes_", "weights_", "n_iter_"),
@@ -117,7 +116,7 @@ class Model(Parameters, ABC):
         values = (noise, backend, estimator, shots, mitigation, device_options, block_noise)
         twin.__dict__.update(zip(PLACE, values, strict=True), _needs_place=None)
         twin._connect(random_state)
-        if random_state is None and twin._network.place.is_random:
+        if random_state is None and not twin._network.is_exact:
             self._copies += 1
             twin._network.place.reseed([self._record.seed, 3, self._copies])
         return twin
@@ -131,9 +130,7 @@ class Model(Parameters, ABC):
     def _map_outputs(self, X: Any, finish: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         """``finish`` of the network's outputs, in chunks so that memory stays flat."""
         network, rows = self.network_, self._read(X, reset=False)
-        chunks = [slice(None)]
-        if network.place.is_simulated:
-            chunks = costs.chunks(len(rows), 8 * (network.num_inputs + network.chain.num_outputs))
+        chunks = network.chunks(rows, 8 * (network.num_inputs + network.chain.num_outputs))
         results = None
         for chunk in chunks:
             part = finish(network.forward(self._encode(in_double(rows[chunk])), self.weights_))

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from qiskit_qcnn_noise.circuits.device_target import expected_fidelity, two_qubit_depth
 from qiskit_qcnn_noise.hardware.counting import CountingDevice
 from qiskit_qcnn_noise.hardware.device import Device
 from qiskit_qcnn_noise.hardware.price import Usage, check_cap
@@ -17,6 +16,7 @@ from qiskit_qcnn_noise.models.fitting import Trainable
 from qiskit_qcnn_noise.models.schedule import Schedule
 from qiskit_qcnn_noise.models.validation import Samples
 from qiskit_qcnn_noise.optimizers.step_rules import StepRule
+from qiskit_qcnn_noise.transpiling.targets import expected_fidelity, two_qubit_depth
 
 _LBFGS_GRADIENTS_PER_STEP = 42  # SciPy's line search takes up to 21, and may start over once
 

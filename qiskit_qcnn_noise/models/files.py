@@ -6,9 +6,11 @@ from typing import Any
 
 from sklearn.utils.validation import check_is_fitted
 
+from qiskit_qcnn_noise.hardware import options  # noqa: F401
 from qiskit_qcnn_noise.models import circuit, qcnn, qmlp
-from qiskit_qcnn_noise.models.documents import pack, unpack
-from qiskit_qcnn_noise.models.plain_data import NotPlainError, describe, from_plain, to_plain
+from qiskit_qcnn_noise.noise import calibration  # noqa: F401
+from qiskit_qcnn_noise.storage import NotPlainError, describe, from_plain, to_plain
+from qiskit_qcnn_noise.storage.envelope import pack, unpack
 from qiskit_qcnn_noise.utils.files import StrPath, write_atomically
 
 ESTIMATORS: dict[str, type] = {

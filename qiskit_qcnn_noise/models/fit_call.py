@@ -10,7 +10,6 @@ from sklearn.base import is_classifier
 from tqdm.auto import tqdm
 
 from qiskit_qcnn_noise.models.checkpoints import Checkpoint
-from qiskit_qcnn_noise.models.plain_data import fingerprint
 from qiskit_qcnn_noise.models.schedule import choose_schedule
 from qiskit_qcnn_noise.models.training import Record, Training, Watch
 from qiskit_qcnn_noise.models.validation import Samples, merge_repeats
@@ -19,6 +18,7 @@ from qiskit_qcnn_noise.noise.mixture import Mixture
 from qiskit_qcnn_noise.optimizers.foreign import minimize_with
 from qiskit_qcnn_noise.optimizers.loop import Progress, descend
 from qiskit_qcnn_noise.optimizers.step_rules import StepRule
+from qiskit_qcnn_noise.storage import fingerprint
 from qiskit_qcnn_noise.utils.checks import check_count
 from qiskit_qcnn_noise.utils.threads import single_blas_thread
 
@@ -94,7 +94,6 @@ class Fit:
                 self._check_scaling()
         model._architecture = model._design(outputs)
         model._connect(seed, gradient=model.gradient, epsilon=model.epsilon)
-        model._network._check_trainable(for_labels=True)
         if self._goes_on and model._network.num_weights != len(model.weights_):
             raise ValueError(
                 f"These parameters make a network of {model._network.num_weights} weights, but "

@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.base import is_classifier
 from sklearn.utils.validation import validate_data
 
-from qiskit_qcnn_noise.circuits.qcnn import MAX_FINAL_QUBITS, num_kept
+from qiskit_qcnn_noise.ansatzes.qcnn import MAX_FINAL_QUBITS, num_kept
 from qiskit_qcnn_noise.circuits.states import holds_circuits, read_states, state_lengths
 from qiskit_qcnn_noise.models.encoding import (
     Learnt,

@@ -45,7 +45,7 @@ def choose_schedule(
     """Resolve the defaults. ``iterations`` are those that a SciPy method gets."""
     batch = settings.batch_size if (settings.batch_size or rows) < rows else None
     loss_moves = (
-        network.place.is_random
+        not network.is_exact
         or isinstance(network.gradient, SPSA)
         or bool(batch or one_epoch or network.place.noise.attack)
     )

@@ -5,8 +5,8 @@ from typing import Any
 
 from qiskit.circuit import Parameter, QuantumCircuit
 
-from qiskit_qcnn_noise.circuits.device import unshared
 from qiskit_qcnn_noise.circuits.observables import PauliSums, read_observables
+from qiskit_qcnn_noise.circuits.steps import unshared
 from qiskit_qcnn_noise.circuits.task import Task
 from qiskit_qcnn_noise.neural_networks.network import QuantumNetwork
 

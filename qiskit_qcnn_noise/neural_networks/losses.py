@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from qiskit_machine_learning.utils import loss_functions as upstream
 
+from qiskit_qcnn_noise.storage.options import register
 from qiskit_qcnn_noise.utils.checks import check_choice, check_numbers
 from qiskit_qcnn_noise.utils.jit import kernel
 
@@ -36,6 +37,7 @@ class Loss(ABC):
         )
 
 
+@register
 @dataclass(frozen=True)
 class SquaredError(Loss):
     """The squared difference, summed over the outputs."""
@@ -84,6 +86,7 @@ def _class_indices(y: Any, rows: int, classes: int) -> np.ndarray:
     )
 
 
+@register
 @dataclass(frozen=True)
 class CrossEntropy(Loss):
     """Cross-entropy of the softmax over the outputs, in nats or, with ``bits``, in bits."""
@@ -106,6 +109,7 @@ class CrossEntropy(Loss):
         )
 
 
+@register
 @dataclass(frozen=True)
 class BinaryCrossEntropy(Loss):
     """Cross-entropy where the one output is a Pauli's value, and its outcome +1 means class 1.

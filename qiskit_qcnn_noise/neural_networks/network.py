@@ -10,8 +10,8 @@ import numpy as np
 from qiskit.circuit import QuantumCircuit
 from qiskit_machine_learning.neural_networks import NeuralNetwork
 
-from qiskit_qcnn_noise.circuits.device import unshared
 from qiskit_qcnn_noise.circuits.observables import PauliSums
+from qiskit_qcnn_noise.circuits.steps import unshared
 from qiskit_qcnn_noise.circuits.task import Task
 from qiskit_qcnn_noise.execution.chain import Chain
 from qiskit_qcnn_noise.execution.ideal import bound_circuits, estimate_depolarizing
@@ -103,6 +103,11 @@ class QuantumNetwork(NeuralNetwork):
         """The first block's width."""
         return self._blocks[0][0].circuit.num_qubits
 
+    @property
+    def is_exact(self) -> bool:
+        """Whether equal calls give equal outputs."""
+        return not self.place.is_random
+
     def noise_report(self) -> NoiseReport:
         """Which gates get which noise and which get none, over all blocks."""
         report, *others = [stage.report() for stage in self.chain.stages]
@@ -166,7 +171,8 @@ class QuantumNetwork(NeuralNetwork):
             return _NOTHING if small and not self.place.is_random else single_blas_thread
         return self.place.call(type(self).__name__, name, rows, *data)
 
-    def _chunks(self, rows: np.ndarray, floats_per_row: int = 0) -> list[slice]:
+    def chunks(self, rows: np.ndarray, floats_per_row: int = 0) -> list[slice]:
+        """The runs of rows to evaluate at once, so that memory stays flat."""
         floats = max(floats_per_row, 4 * (self._num_inputs + self.chain.num_outputs))
         return costs.chunks(len(rows), floats) if self.place.is_simulated else [slice(None)]
 
@@ -182,7 +188,7 @@ class QuantumNetwork(NeuralNetwork):
         split = self.chain.num_weights
         outputs = np.empty((len(rows), head.num_outputs))
         with self.call("forward", rows, weights):
-            for chunk in self._chunks(rows):
+            for chunk in self.chunks(rows):
                 features = self.chain.outputs(self._encode(rows[chunk]), weights[:split])
                 outputs[chunk] = head.apply(features, weights[split:])
         return _defined(outputs)
@@ -208,7 +214,7 @@ class QuantumNetwork(NeuralNetwork):
         by_rows = np.empty((*shape, self._num_inputs), input_data.dtype) if wants_rows else None
         mix = self.head.matrix(weights[split:])
         with self.call("backward", input_data, weights):
-            for chunk in self._chunks(input_data, floats):
+            for chunk in self.chunks(input_data, floats):
                 rows = input_data[chunk]
                 features, by_encoded, by_weights[chunk, :, :split] = self.gradient.jacobians(
                     self.chain, self._encode(rows), weights[:split], mix, wants_rows

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from qiskit.circuit import ParameterVector, QuantumCircuit
 
+from qiskit_qcnn_noise.ansatzes.qcnn import qcnn_circuit
 from qiskit_qcnn_noise.circuits.observables import PauliSums
-from qiskit_qcnn_noise.circuits.qcnn import qcnn_circuit
 from qiskit_qcnn_noise.circuits.states import holds_circuits, read_states, state_lengths
 from qiskit_qcnn_noise.circuits.task import PauliTerm, Task
 from qiskit_qcnn_noise.neural_networks.network import QuantumNetwork

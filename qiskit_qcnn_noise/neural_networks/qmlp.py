@@ -6,8 +6,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from qiskit.circuit import QuantumCircuit
 
+from qiskit_qcnn_noise.ansatzes.qmlp import QMLPCircuit, qmlp_circuit
 from qiskit_qcnn_noise.circuits.observables import PauliSums
-from qiskit_qcnn_noise.circuits.qmlp import QMLPCircuit, qmlp_circuit
 from qiskit_qcnn_noise.circuits.task import Task
 from qiskit_qcnn_noise.neural_networks.network import Block, QuantumNetwork
 from qiskit_qcnn_noise.utils.checks import check_count

@@ -12,7 +12,7 @@ __getattr__, __dir__, __all__ = lazy_exports(
             "readout_model",
             "thermal_model",
         ],
-        "device": ["DeviceNoiseModel", "device_model"],
+        "calibration": ["DeviceNoiseModel", "device_model"],
         "formulas": [
             "cross_entropy_variance_bound",
             "depolarizing_over_layers",

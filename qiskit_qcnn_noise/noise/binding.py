@@ -8,7 +8,6 @@ from qiskit.circuit import Gate
 from qiskit.circuit.library import StatePreparation
 from qiskit.quantum_info import Operator
 
-from qiskit_qcnn_noise.circuits.device import measurement_gates, place_on_device
 from qiskit_qcnn_noise.circuits.special_unitary import SpecialUnitaryGate
 from qiskit_qcnn_noise.circuits.steps import (
     Step,
@@ -24,6 +23,7 @@ from qiskit_qcnn_noise.noise.compiling import SEED, Compiler
 from qiskit_qcnn_noise.noise.errors import READOUT, ErrorTable, fidelity
 from qiskit_qcnn_noise.noise.pauli_basis import LETTERS, transfer_matrix
 from qiskit_qcnn_noise.noise.report import NO_NOISE, NoiseReport
+from qiskit_qcnn_noise.transpiling.compiler import measurement_gates, transpile_for_device
 
 IDEAL = "adversary"
 """The label of blocks that stand for a change of the input, and are no gates to attract noise."""
@@ -96,7 +96,7 @@ class _Binder:
     def _place(self, layout: Sequence[int] | None, placed: bool) -> None:
         """Lay the circuit out and route it. Blocks and input states cannot be, and stay put."""
         if self._target is not None and not placed:
-            placement = place_on_device(self._task, self._target, layout)
+            placement = transpile_for_device(self._task, self._target, layout)
             self._report.note(f"Laid out on the device's qubits {list(placement.initial)}.")
             if placement.circuit is None:
                 self._physical = placement.initial

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr, ndtri
 
+from qiskit_qcnn_noise.storage.options import register
 from qiskit_qcnn_noise.utils.checks import check_count, check_positive, check_range
 
 
+@register
 @dataclass(frozen=True)
 class GaussianNoise:
     """A fresh normal draw on the probability of each measured Pauli's outcome +1.
@@ -36,6 +38,7 @@ class GaussianNoise:
         return noisy
 
 
+@register
 @dataclass(frozen=True)
 class DepolarizingNoise:
     """The channel ``(1 - p) rho + p I / 2**n`` just before measurement.
@@ -53,6 +56,7 @@ class DepolarizingNoise:
         return (1 - self.p) * values
 
 
+@register
 @dataclass(frozen=True)
 class AdversarialNoise:
     """One SU(2) per qubit after the first encoding, chosen to raise the training loss.

@@ -9,6 +9,7 @@ import numpy as np
 from qiskit_machine_learning.optimizers import Optimizer, OptimizerResult, OptimizerSupportLevel
 
 from qiskit_qcnn_noise.optimizers.loop import FunctionProblem, Progress, State, descend
+from qiskit_qcnn_noise.storage.options import register
 from qiskit_qcnn_noise.utils.checks import check_count, check_positive, check_range
 
 _SCATTERS_OF_TOLERANCE = 4.0
@@ -80,6 +81,7 @@ class StepRule(Optimizer):
         return result
 
 
+@register
 @dataclass
 class BoldDriver(StepRule):
     """Gradient descent whose rate grows after the loss falls and shrinks after it rises.
@@ -132,6 +134,7 @@ class BoldDriver(StepRule):
         return state, state["rate"] * gradient
 
 
+@register
 @dataclass
 class Adagrad(StepRule):
     """Each weight's rate is divided by the root of the sum of its squared gradients so far."""
@@ -150,6 +153,7 @@ class Adagrad(StepRule):
         )
 
 
+@register
 @dataclass
 class Adam(StepRule):
     """Steps along a running mean of the gradient, over the root of one of its square.

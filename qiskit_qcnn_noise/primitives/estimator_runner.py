@@ -10,9 +10,8 @@ from qiskit.circuit import ControlledGate, Parameter, QuantumCircuit
 from qiskit.primitives import BaseEstimatorV2, StatevectorEstimator
 from qiskit_aer.primitives import EstimatorV2 as AerEstimator
 
-from qiskit_qcnn_noise.circuits.device import unshared
 from qiskit_qcnn_noise.circuits.observables import to_operator
-from qiskit_qcnn_noise.circuits.steps import flatten, is_symbolic, noise_key
+from qiskit_qcnn_noise.circuits.steps import flatten, is_symbolic, noise_key, unshared
 from qiskit_qcnn_noise.circuits.task import Request, Task, prepared
 from qiskit_qcnn_noise.noise.binding import is_trained_block
 from qiskit_qcnn_noise.noise.compiling import SEED

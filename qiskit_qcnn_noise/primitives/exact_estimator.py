@@ -14,7 +14,7 @@ from qiskit_qcnn_noise.circuits.task import PauliTerm, Request, Task
 from qiskit_qcnn_noise.noise.errors import ErrorTable
 from qiskit_qcnn_noise.noise.mixture import Mixture
 from qiskit_qcnn_noise.noise.report import NoiseReport
-from qiskit_qcnn_noise.primitives.jobs import FinishedJob
+from qiskit_qcnn_noise.primitives.finished_job import FinishedJob
 from qiskit_qcnn_noise.primitives.pubs import PubReader, broadcast, parameter_rows, pub_result
 from qiskit_qcnn_noise.primitives.templates import Template, block_parameters
 from qiskit_qcnn_noise.simulator import costs
@@ -97,7 +97,7 @@ class ExactEstimator(BaseEstimatorV2):
             inputs, weights = rows[members][:, ~shared], rows[members][0, shared]
             slopes = np.empty((len(inputs), rows.shape[1]))
             for chunk in costs.chunks(len(inputs), simulator.floats_per_row()):
-                values, back = simulator.differentiate(inputs[chunk], weights, by_row=True)
+                values, back = simulator.differentiate(inputs[chunk], weights, per_row=True)
                 pull = sums.pull_back(np.ones((len(values), 1)))
                 slopes[chunk, shared], slopes[chunk, ~shared] = back(pull, True)
             found[members] = slopes

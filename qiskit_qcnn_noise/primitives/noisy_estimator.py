@@ -9,7 +9,7 @@ from qiskit.primitives import BaseEstimatorV2
 from qiskit_qcnn_noise.circuits.observables import to_operator
 from qiskit_qcnn_noise.noise.injectors import OutputNoise
 from qiskit_qcnn_noise.noise.mixture import Mixture
-from qiskit_qcnn_noise.primitives.jobs import FinishedJob
+from qiskit_qcnn_noise.primitives.finished_job import FinishedJob
 from qiskit_qcnn_noise.primitives.pubs import PubReader, broadcast, parameter_rows, pub_result
 
 

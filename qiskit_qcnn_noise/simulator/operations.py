@@ -18,7 +18,7 @@ class Angle(NamedTuple):
     """An expression, with whether it reads inputs and which weights."""
 
     node: Node
-    by_row: bool
+    reads_inputs: bool
     weights: frozenset[int]
 
     @classmethod
@@ -124,8 +124,8 @@ def is_noisy(operation: Operation) -> bool:
 def reads_rows(operation: Operation) -> bool:
     """Whether it differs from row to row."""
     if isinstance(operation, Phases):
-        return operation.rotations[0].angle.by_row
-    return isinstance(operation, Rotation) and operation.angle.by_row
+        return operation.rotations[0].angle.reads_inputs
+    return isinstance(operation, Rotation) and operation.angle.reads_inputs
 
 
 def weights_of(operation: Operation) -> frozenset[int]:

@@ -10,10 +10,10 @@ from scipy.linalg import hadamard
 
 from qiskit_qcnn_noise.circuits.task import PauliTerm, Request, basis_change, measurement_groups
 from qiskit_qcnn_noise.simulator import costs
-from qiskit_qcnn_noise.simulator.assembly import Wiring
+from qiskit_qcnn_noise.simulator.assembly.program import Program
+from qiskit_qcnn_noise.simulator.assembly.writer import Wiring
 from qiskit_qcnn_noise.simulator.matrices import unitary
 from qiskit_qcnn_noise.simulator.operations import Fixed, Part, Read
-from qiskit_qcnn_noise.simulator.program import Program
 from qiskit_qcnn_noise.simulator.simulator import CompiledTask, Simulator
 
 MAX_SAMPLED_QUBITS = {False: 16, True: 10}

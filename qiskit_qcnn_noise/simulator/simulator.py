@@ -10,16 +10,16 @@ from qiskit_qcnn_noise.circuits.observables import PauliSums
 from qiskit_qcnn_noise.circuits.task import PauliTerm, Request, Task
 from qiskit_qcnn_noise.noise.binding import bind_noise
 from qiskit_qcnn_noise.noise.errors import ErrorTable
-from qiskit_qcnn_noise.simulator.assembly import Wiring
-from qiskit_qcnn_noise.simulator.cones import LightCones
+from qiskit_qcnn_noise.simulator.assembly.program import Gradients, PullBack
+from qiskit_qcnn_noise.simulator.assembly.writer import Wiring
+from qiskit_qcnn_noise.simulator.cones.final_noise import before_channels, split_final_noise
+from qiskit_qcnn_noise.simulator.cones.light_cones import LightCones
 from qiskit_qcnn_noise.simulator.costs import CYCLES_PER_JOB
-from qiskit_qcnn_noise.simulator.entanglers import fold_entanglers
-from qiskit_qcnn_noise.simulator.final_noise import before_channels, split_final_noise
 from qiskit_qcnn_noise.simulator.operations import Part, Read
-from qiskit_qcnn_noise.simulator.planner import Planner
-from qiskit_qcnn_noise.simulator.program import Gradients, PullBack
-from qiskit_qcnn_noise.simulator.shifts import SharedStart, UntouchedCones
-from qiskit_qcnn_noise.simulator.translation import translate
+from qiskit_qcnn_noise.simulator.planning.planner import Planner
+from qiskit_qcnn_noise.simulator.planning.shifts import SharedStart, UntouchedCones
+from qiskit_qcnn_noise.simulator.translation.entanglers import fold_entanglers
+from qiskit_qcnn_noise.simulator.translation.gates import translate
 
 _WORTH_REUSING = 100 * CYCLES_PER_JOB
 
@@ -97,21 +97,21 @@ class Simulator:
         return self._planner(False).direct.floats_per_weight_set
 
     def differentiate(
-        self, rows: np.ndarray, weights: np.ndarray, by_row: bool = False, by_states: bool = False
+        self, rows: np.ndarray, weights: np.ndarray, per_row: bool = False, by_states: bool = False
     ) -> tuple[np.ndarray, PullBack]:
         """The values, and the way back from a gradient by them.
 
         Args:
             rows: The inputs.
             weights: One weight set.
-            by_row: Keep each row's gradient by the weights apart.
+            per_row: Keep each row's gradient by the weights apart.
             by_states: The gradient by rows that are states will be asked for. For complex rows it
                 is d/dRe + i d/dIm.
         """
         wired, real_states = self._compiled.wire(rows)
         planner = self._planner(real_states)
-        if by_row or by_states:
-            values, back = planner.direct.differentiate(wired, weights, by_row)
+        if per_row or by_states:
+            values, back = planner.direct.differentiate(wired, weights, per_row)
         else:
             values, back = planner.choose(len(rows)).differentiate(wired, weights)
         sums = self._sums

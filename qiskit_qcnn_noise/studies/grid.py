@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from qiskit.providers import BackendV2
 
-from qiskit_qcnn_noise.models.plain_data import describe, fingerprint
+from qiskit_qcnn_noise.storage import describe, fingerprint
 
 Grid = Mapping[str, Any] | Sequence[Mapping[str, Any]]
 

@@ -7,14 +7,14 @@ from typing import Any
 
 import pandas as pd
 
-from qiskit_qcnn_noise.models.documents import pack, unpack
 from qiskit_qcnn_noise.models.files import loads
-from qiskit_qcnn_noise.models.plain_data import from_plain, to_plain
+from qiskit_qcnn_noise.storage import from_plain, to_plain
+from qiskit_qcnn_noise.storage.envelope import pack, unpack
 from qiskit_qcnn_noise.utils.files import StrPath, write_atomically
 
 
 @dataclass
-class Record:
+class RunRecord:
     """All that a run leaves besides its model.
 
     Attributes:
@@ -62,21 +62,21 @@ class Store:
         self._folder = folder
         self._memory: dict[str, bytes] = {}
 
-    def add(self, key: str, record: Record, model: bytes | None) -> None:
+    def add(self, key: str, record: RunRecord, model: bytes | None) -> None:
         """Keep a run. It counts as done only once its record is there."""
         if model is not None:
             self._write(f"{key}.qnn", model)
         content = to_plain(vars(record) | {"history": None}) | {"history": record.history}
         self._write(f"{key}.run", pack("run", content))
 
-    def record(self, key: str) -> Record:
+    def record(self, key: str) -> RunRecord:
         """Read a run's record. Raises ``FileNotFoundError`` or ``ValueError``."""
         source = self._name(f"{key}.run")
         content = unpack("run", self._read(f"{key}.run"), source)
         history = content.pop("history")  # decoded only when asked for
-        return Record(**from_plain(content), history=history)
+        return RunRecord(**from_plain(content), history=history)
 
-    def finished(self, key: str) -> Record | None:
+    def finished(self, key: str) -> RunRecord | None:
         """The record of a run that need not be fitted again: not failed, missing or damaged."""
         try:
             record = self.record(key)
@@ -121,7 +121,7 @@ class Run:
     """
 
     key: str
-    record: Record = field(compare=False)
+    record: RunRecord = field(compare=False)
     _store: Store = field(compare=False)
 
     @property

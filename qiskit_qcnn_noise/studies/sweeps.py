@@ -12,11 +12,11 @@ from sklearn.exceptions import FitFailedWarning
 from tqdm import tqdm
 
 from qiskit_qcnn_noise.models.parameters import PLACE
-from qiskit_qcnn_noise.models.plain_data import describe, fingerprint
+from qiskit_qcnn_noise.storage import describe, fingerprint
+from qiskit_qcnn_noise.studies.assignments import Assignment, Condition, Splits
 from qiskit_qcnn_noise.studies.grid import Grid, expand, label
-from qiskit_qcnn_noise.studies.jobs import Condition, Data, Job
 from qiskit_qcnn_noise.studies.results import table
-from qiskit_qcnn_noise.studies.store import Record, Run, Store, make_folder
+from qiskit_qcnn_noise.studies.store import Run, RunRecord, Store, make_folder
 from qiskit_qcnn_noise.studies.workers import run_locally, run_on_dask
 from qiskit_qcnn_noise.utils.checks import check_choice, check_count
 from qiskit_qcnn_noise.utils.files import StrPath
@@ -130,8 +130,8 @@ def _conditions(conditions: Mapping[Any, Any] | None) -> list[tuple[str, Conditi
 
 
 def _plan(
-    estimator: Any, grid: Grid, data: Data, seeds: list[int], conditions: dict[str, Condition]
-) -> list[Job]:
+    estimator: Any, grid: Grid, data: Splits, seeds: list[int], conditions: dict[str, Condition]
+) -> list[Assignment]:
     """Every run of the sweep. Its key covers all settings, not only those of the grid."""
     data_key = fingerprint(data)
     jobs = []
@@ -154,11 +154,11 @@ def _plan(
         }
         for seed in seeds:
             key = fingerprint(VERSION, point_key, data_key, seed)
-            jobs.append(Job(key, model, Record(labels, seed, shown), conditions))
+            jobs.append(Assignment(key, model, RunRecord(labels, seed, shown), conditions))
     return jobs
 
 
-def _what_is_left(job: Job, done: Record | None, store: Store) -> Job | None:
+def _what_is_left(job: Assignment, done: RunRecord | None, store: Store) -> Assignment | None:
     if done is None:
         return job
     missing = {

@@ -7,18 +7,18 @@ from typing import Any
 
 from joblib import Parallel, delayed, effective_n_jobs
 
-from qiskit_qcnn_noise.studies.jobs import Data, Job, Outcome, execute
+from qiskit_qcnn_noise.studies.assignments import Assignment, Outcome, Splits, execute
 from qiskit_qcnn_noise.utils.threads import limit_threads
 
 Outcomes = Generator[Outcome, None, None]
 
 
-def run_locally(jobs: list[Job], data: Data, n_jobs: int | None) -> Outcomes:
+def run_locally(jobs: list[Assignment], data: Splits, n_jobs: int | None) -> Outcomes:
     """Use joblib, which shares the cores out among its workers' thread pools."""
     workers = min(effective_n_jobs(n_jobs), max(len(jobs), 2))  # one worker would be this process
     left = {job.key: job for job in jobs}
 
-    def attempt(batch: list[Job]) -> Outcomes:
+    def attempt(batch: list[Assignment]) -> Outcomes:
         pool = Parallel(workers, return_as="generator_unordered", batch_size=1)
         for outcome in pool(delayed(execute)(job, data) for job in batch):
             del left[outcome.key]
@@ -36,7 +36,7 @@ def run_locally(jobs: list[Job], data: Data, n_jobs: int | None) -> Outcomes:
                     yield left.pop(job.key).failed(error)
 
 
-def run_on_dask(jobs: list[Job], data: Data, client: Any) -> Outcomes:
+def run_on_dask(jobs: list[Assignment], data: Splits, client: Any) -> Outcomes:
     """Use a ``distributed.Client``, which hands a lost worker's jobs to the others."""
     from distributed import KilledWorker, as_completed
 
@@ -55,6 +55,6 @@ def run_on_dask(jobs: list[Job], data: Data, client: Any) -> Outcomes:
         client.cancel([*left, shared])
 
 
-def _on_one_thread(job: Job, data: Data) -> Outcome:
+def _on_one_thread(job: Assignment, data: Splits) -> Outcome:
     with limit_threads(1):  # Dask already gives each core a job
         return execute(job, data)

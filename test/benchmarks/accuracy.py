@@ -20,7 +20,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, SVR
 
 import qiskit_qcnn_noise as qn
-from qiskit_qcnn_noise.circuits.qcnn import qcnn_circuit
+from qiskit_qcnn_noise.ansatzes.qcnn import qcnn_circuit
 from qiskit_qcnn_noise.circuits.special_unitary import SpecialUnitaryGate
 from qiskit_qcnn_noise.studies import recipes
 from test.benchmarks import validation_sets

@@ -18,8 +18,8 @@ from qiskit_ibm_runtime.fake_provider import FakeFez, FakeMelbourneV2
 from sklearn.datasets import load_iris
 
 import qiskit_qcnn_noise as qn
-from qiskit_qcnn_noise.circuits.device import place_on_device
 from qiskit_qcnn_noise.hardware.local import LocalSimulator
+from qiskit_qcnn_noise.transpiling.compiler import transpile_for_device
 from test.benchmarks.timing import MNIST
 
 IRIS = load_iris(return_X_y=True)
@@ -98,7 +98,7 @@ def gradient():
     our_seconds = (time.perf_counter() - start) / len(others)
 
     task = network.chain.stages[0].task
-    circuit, _, final = place_on_device(task, backend.target)
+    circuit, _, final = transpile_for_device(task, backend.target)
     options = {"method": "density_matrix", "noise_model": NoiseModel.from_backend(backend)}
     estimator = EstimatorV2(options={"backend_options": options})
     observables = [

@@ -14,7 +14,7 @@ from qiskit.quantum_info import SparsePauliOp
 
 import qiskit_qcnn_noise as qn
 from qiskit_qcnn_noise.neural_networks.objective import Objective
-from qiskit_qcnn_noise.simulator import products
+from qiskit_qcnn_noise.simulator.assembly import products
 from qiskit_qcnn_noise.utils.threads import limit_threads
 from test.benchmarks.timing import best_time, duration, factor, print_machine, print_table
 

@@ -13,11 +13,11 @@ from qiskit_ibm_runtime import Batch, Session
 from qiskit_ibm_runtime.fake_provider import FakeFez, FakeManilaV2, FakeMelbourneV2
 
 from qiskit_qcnn_noise import DeviceOptions, noise
-from qiskit_qcnn_noise.circuits.device import place_on_device
-from qiskit_qcnn_noise.circuits.device_target import check_supported
-from qiskit_qcnn_noise.circuits.qcnn import qcnn_circuit
+from qiskit_qcnn_noise.ansatzes.qcnn import qcnn_circuit
 from qiskit_qcnn_noise.circuits.task import Request, Task
 from qiskit_qcnn_noise.hardware.device import Device
+from qiskit_qcnn_noise.transpiling.compiler import transpile_for_device
+from qiskit_qcnn_noise.transpiling.targets import check_supported
 
 SHOTS = 4000
 SHOT_ERROR = 4.5 / np.sqrt(SHOTS)
@@ -136,7 +136,7 @@ def test_measured_pooling_gives_the_controlled_forms_values(cloud, blocks):
 
 def test_a_fake_backend_has_the_noise_of_aers_whole_device_model():
     backend, task, layout = FakeMelbourneV2(), triangle(), (12, 0, 3)
-    placement = place_on_device(task, backend.target, layout)
+    placement = transpile_for_device(task, backend.target, layout)
     bindings = dict(zip(task.inputs + task.weights, [*ROWS[0], *WEIGHTS[0]], strict=True))
     circuit = placement.circuit.assign_parameters(bindings)
     circuit.save_probabilities(placement.final)

@@ -7,7 +7,7 @@ from qiskit_aer import AerSimulator
 from qiskit_ibm_runtime.fake_provider import FakeFez, FakeManilaV2, FakeMelbourneV2
 
 import qiskit_qcnn_noise as qn
-from qiskit_qcnn_noise.circuits.device_target import check_supported
+from qiskit_qcnn_noise.transpiling.targets import check_supported
 
 X = np.random.default_rng(0).uniform(size=(6, 3))
 Y = np.array([0, 1] * 3)

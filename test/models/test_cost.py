@@ -9,8 +9,8 @@ from qiskit_machine_learning.optimizers import SPSA
 from sklearn.pipeline import make_pipeline
 
 import qiskit_qcnn_noise as qn
-from qiskit_qcnn_noise.circuits.device_target import operations
 from qiskit_qcnn_noise.hardware.price import QPUCapError
+from qiskit_qcnn_noise.transpiling.targets import operations
 from test.hardware.stand_in import Cloud
 
 X = np.random.default_rng(0).uniform(size=(6, 3))

@@ -13,7 +13,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 import qiskit_qcnn_noise as qn
-from qiskit_qcnn_noise.circuits.qcnn import num_kept
+from qiskit_qcnn_noise.ansatzes.qcnn import num_kept
 
 TABLES = {
     "moons": make_moons(900, noise=0.1, random_state=3),

@@ -5,10 +5,11 @@ import pytest
 from numpy.testing import assert_allclose
 from qiskit_aer.noise import amplitude_damping_error
 
-from qiskit_qcnn_noise.circuits.qcnn import qcnn_circuit
+from qiskit_qcnn_noise.ansatzes.qcnn import qcnn_circuit
 from qiskit_qcnn_noise.circuits.task import Request, Task
 from qiskit_qcnn_noise.noise.errors import ErrorTable
-from qiskit_qcnn_noise.simulator import program, simulator
+from qiskit_qcnn_noise.simulator import simulator
+from qiskit_qcnn_noise.simulator.assembly import program
 from qiskit_qcnn_noise.simulator.simulator import CompiledTask, Simulator
 from test import references as ref
 

@@ -152,17 +152,17 @@ def execute(
                         _evolve(frame, part[at.FIRST_OP], stop, mode != VALUES)
                     if not backward:
                         continue
-                    by_row = mode == ROW_GRADIENTS
+                    per_row = mode == ROW_GRADIENTS
                     adjoints = Adjoints(
                         by_registers,
                         by_state,
                         address(by_rows) + row * row_length,
                         by_rows.size > 0,
-                        address(by_weights) + (row if by_row else chunk) * num_weights,
-                        num_weights if by_row else 0,
+                        address(by_weights) + (row if per_row else chunk) * num_weights,
+                        num_weights if per_row else 0,
                     )
-                    stale = 0 if by_row or tile == first else part[at.SHARED_REGISTERS]
+                    stale = 0 if per_row or tile == first else part[at.SHARED_REGISTERS]
                     clear(by_registers + stale, part[at.REGISTERS] - stale)
                     _retrace(frame, adjoints, part)
-                    tape = part[at.SHARED_TAPE if by_row or tile == last else at.ROW_TAPE]
+                    tape = part[at.SHARED_TAPE if per_row or tile == last else at.ROW_TAPE]
                     rewind(frame, adjoints, tape, part[at.END_OF_TAPE])

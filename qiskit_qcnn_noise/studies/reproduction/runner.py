@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 from sklearn.exceptions import FitFailedWarning
 
-from qiskit_qcnn_noise.studies.jobs import versions
+from qiskit_qcnn_noise.studies.assignments import versions
 from qiskit_qcnn_noise.studies.report import Section, cell, write_page
 from qiskit_qcnn_noise.studies.reproduction.catalog import EXPERIMENTS, QUICK
 from qiskit_qcnn_noise.studies.reproduction.study import ReproductionError, Study

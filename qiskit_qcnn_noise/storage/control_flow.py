@@ -13,7 +13,7 @@ from qiskit.circuit import (
 )
 from qiskit.circuit.classical import expr, types
 
-from qiskit_qcnn_noise.models.plain_data.kind import NotPlainError
+from qiskit_qcnn_noise.storage.kind import NotPlainError
 
 
 def flow_parts(operation: ControlFlowOp, circuit: QuantumCircuit) -> dict[str, Any]:

@@ -19,7 +19,9 @@ from qiskit.transpiler import (
     generate_preset_pass_manager,
 )
 
-from qiskit_qcnn_noise.circuits.device_target import (
+from qiskit_qcnn_noise.circuits.steps import unshared
+from qiskit_qcnn_noise.circuits.task import Task, basis_change
+from qiskit_qcnn_noise.transpiling.targets import (
     Region,
     active_qubits,
     couplers_of,
@@ -28,7 +30,6 @@ from qiskit_qcnn_noise.circuits.device_target import (
     two_qubit_depth,
     working_qubits,
 )
-from qiskit_qcnn_noise.circuits.task import Task, basis_change
 
 _LAYOUT_SEEDS = range(3)
 _DIAGONAL = frozenset(
@@ -37,7 +38,7 @@ _DIAGONAL = frozenset(
 _END = "qcnn_end"
 
 
-class Placement(NamedTuple):
+class Transpiled(NamedTuple):
     """Where a circuit runs on a device.
 
     Attributes:
@@ -52,7 +53,9 @@ class Placement(NamedTuple):
     final: tuple[int, ...]
 
 
-def place_on_device(task: Task, target: Target, layout: Sequence[int] | None = None) -> Placement:
+def transpile_for_device(
+    task: Task, target: Target, layout: Sequence[int] | None = None
+) -> Transpiled:
     """Place a task on working qubits, or on the physical qubits that ``layout`` lists."""
     return DeviceCompiler(task, target, layout).placement
 
@@ -93,13 +96,13 @@ class DeviceCompiler:
         return {name: value for name, value in vars(self).items() if not name.endswith("_passes")}
 
     @property
-    def placement(self) -> Placement:
+    def placement(self) -> Transpiled:
         """The placement, with its circuit if one serves every row and weight set."""
         if self.numeric or self._task.takes_states:
             return self.typical._replace(circuit=None)
         return self.typical
 
-    def body(self, values: Mapping[Parameter, float]) -> Placement:
+    def body(self, values: Mapping[Parameter, float]) -> Transpiled:
         """The task's circuit, without its input state, given values for ``numeric``."""
         if not self.numeric:
             return self.typical
@@ -122,7 +125,7 @@ class DeviceCompiler:
 
     def _best_placement(
         self, circuit: QuantumCircuit, region: Region, layout: Sequence[int] | None
-    ) -> Placement:
+    ) -> Transpiled:
         """Transpile with the final measurements in place, so that readout errors count too."""
         read = sorted({qubit for pauli in self._task.paulis for qubit, _ in pauli})
         record = ClassicalRegister(len(read), _END)
@@ -203,22 +206,6 @@ def order_for_depth(circuit: QuantumCircuit) -> QuantumCircuit:
     return ordered
 
 
-def unshared(circuit: QuantumCircuit) -> QuantumCircuit:
-    """A copy that is safe to bind.
-
-    Qiskit's own copy shares the custom gates inside branches, and binding it spoils the original.
-    """
-    twin = circuit.copy_empty_like()
-    for item in circuit.data:
-        if item.is_control_flow():
-            blocks = map(unshared, item.operation.blocks)
-            item = item.replace(operation=item.operation.replace_blocks(blocks))
-        elif not item.is_standard_gate():
-            item = item.replace(operation=item.operation.copy())
-        twin.append(item, copy=False)
-    return twin
-
-
 def _needing_values(circuit: QuantumCircuit) -> set[Parameter]:
     """The parameters of gates that have no definition while they are unbound."""
     found: set[Parameter] = set()
@@ -262,11 +249,11 @@ def _passes(region: Region, layout: Sequence[int] | None, seed: int, level: int 
     )
 
 
-def _placement(transpiled: QuantumCircuit, region: Region) -> Placement:
+def _placement(transpiled: QuantumCircuit, region: Region) -> Transpiled:
     initial = final = list(range(transpiled.num_qubits))
     if (layout := transpiled.layout) is not None:
         initial, final = layout.initial_index_layout(True), layout.final_index_layout()
-    return Placement(
+    return Transpiled(
         region.widen(transpiled),
         tuple(region.qubits[index] for index in initial),
         tuple(region.qubits[index] for index in final),

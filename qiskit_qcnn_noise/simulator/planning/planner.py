@@ -3,11 +3,16 @@
 from collections.abc import Sequence
 from functools import cached_property
 
-from qiskit_qcnn_noise.simulator.assembly import Wiring
+from qiskit_qcnn_noise.simulator.assembly.writer import Wiring
 from qiskit_qcnn_noise.simulator.costs import CYCLES_PER_CALL
 from qiskit_qcnn_noise.simulator.operations import Block, Fixed, Part, reads_rows
-from qiskit_qcnn_noise.simulator.quadratic_forms import FormRoute, touched_qubits
-from qiskit_qcnn_noise.simulator.routes import DensityRoute, ObservableRoute, Route, StateRoute
+from qiskit_qcnn_noise.simulator.planning.quadratic_forms import FormRoute, touched_qubits
+from qiskit_qcnn_noise.simulator.planning.routes import (
+    DensityRoute,
+    ObservableRoute,
+    Route,
+    StateRoute,
+)
 
 _MAX_OBSERVABLE_FLOATS = 2**24
 _MAX_CHANNEL_QUBITS = 4

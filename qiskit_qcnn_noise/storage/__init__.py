@@ -4,7 +4,7 @@ Decoding only ever calls the constructors that the tables of this package list, 
 make it run anything else.
 """
 
-from qiskit_qcnn_noise.models.plain_data.codec import NotPlainError, from_plain, to_plain
-from qiskit_qcnn_noise.models.plain_data.fingerprints import describe, fingerprint
+from qiskit_qcnn_noise.storage.codec import NotPlainError, from_plain, to_plain
+from qiskit_qcnn_noise.storage.fingerprints import describe, fingerprint
 
 __all__ = ["NotPlainError", "describe", "fingerprint", "from_plain", "to_plain"]

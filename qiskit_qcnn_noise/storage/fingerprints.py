@@ -12,7 +12,7 @@ import numpy as np
 from qiskit.providers import BackendV2
 from scipy.sparse import issparse
 
-from qiskit_qcnn_noise.models.plain_data.codec import from_plain, to_plain
+from qiskit_qcnn_noise.storage.codec import from_plain, to_plain
 
 _SCALARS = (bool, int, float, str, type(None))
 

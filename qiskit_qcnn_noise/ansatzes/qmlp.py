@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from qiskit.circuit import Parameter, ParameterVector, QuantumCircuit
 
-from qiskit_qcnn_noise.circuits.device import unshared
+from qiskit_qcnn_noise.circuits.steps import unshared
 
 
 class QMLPCircuit(NamedTuple):

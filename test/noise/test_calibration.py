@@ -10,7 +10,8 @@ from qiskit_aer.noise import NoiseModel
 from qiskit_ibm_runtime.fake_provider import FakeKingston, FakeManilaV2, FakeMelbourneV2
 from sklearn.base import clone
 
-from qiskit_qcnn_noise.noise.device import device_model, target_from_data, target_to_data
+from qiskit_qcnn_noise.noise.calibration import device_model
+from qiskit_qcnn_noise.storage.targets import target_from_data, target_to_data
 
 
 def density_matrix(circuit, model):

@@ -43,18 +43,18 @@ def merge_phases(operations: Iterable[Operation], width: int) -> list[Operation]
             slots.append([operation])
             continue
         earliest = max([barrier.get(qubit, -1) for qubit in operation.qubits])
-        for slot, by_row, qubits in groups[-_OPEN_GROUPS:]:
+        for slot, reads_inputs, qubits in groups[-_OPEN_GROUPS:]:
             fits = len(qubits.union(operation.qubits)) <= MAX_PHASE_QUBITS
-            if slot > earliest and by_row == operation.angle.by_row and fits:
+            if slot > earliest and reads_inputs == operation.angle.reads_inputs and fits:
                 qubits.update(operation.qubits)
                 slots[slot].append(operation)
                 break
         else:
-            groups.append((len(slots), operation.angle.by_row, set(operation.qubits)))
+            groups.append((len(slots), operation.angle.reads_inputs, set(operation.qubits)))
             slots.append([operation])
-    for slot, by_row, qubits in groups:
+    for slot, reads_inputs, qubits in groups:
         members: Sequence[Rotation] = slots[slot]  # type: ignore[assignment]
-        table = _CYCLES_PER_PHASE * 2 ** len(qubits) if by_row else 0
+        table = _CYCLES_PER_PHASE * 2 ** len(qubits) if reads_inputs else 0
         if (len(members) - 1) * (2**width + _CYCLES_PER_PHASE) > table:
             slots[slot] = [Phases(tuple(sorted(qubits)), tuple(members))]
     return [operation for slot in slots for operation in slot]

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from qiskit_qcnn_noise.simulator import costs
-from qiskit_qcnn_noise.simulator.assembly import Wiring, assemble
-from qiskit_qcnn_noise.simulator.blocks import BlockMatrices
+from qiskit_qcnn_noise.simulator.assembly.blocks import BlockMatrices
+from qiskit_qcnn_noise.simulator.assembly.writer import Wiring, assemble
 from qiskit_qcnn_noise.simulator.kernels import layout as at
 from qiskit_qcnn_noise.simulator.kernels import machine
 from qiskit_qcnn_noise.simulator.kernels.simd import ALIGNMENT, LANES
@@ -137,9 +137,9 @@ class Program:
         return outputs
 
     def differentiate(
-        self, rows: np.ndarray, weights: np.ndarray, by_row: bool = False
+        self, rows: np.ndarray, weights: np.ndarray, per_row: bool = False
     ) -> tuple[np.ndarray, PullBack]:
-        """The outputs, and the way back. With ``by_row`` each row keeps its weights' gradient."""
+        """The outputs, and the way back. With ``per_row`` each row keeps its weights' gradient."""
         backward = self._schedule(len(rows), 1, True)
         forward = self._schedule(len(rows), 1, False)
         if self._has_blocks:
@@ -153,17 +153,17 @@ class Program:
         def pull_back(by_outputs: np.ndarray, wants_rows: bool) -> Gradients:
             nonlocal kept
             states, kept = kept, _NO_STATES  # the way back uses them up
-            by_weights = np.zeros((len(rows) if by_row else backward.chunks, len(weights)))
+            by_weights = np.zeros((len(rows) if per_row else backward.chunks, len(weights)))
             by_rows = np.zeros(rows.shape) if wants_rows else _NO_ROWS
             self._execute(
                 backward,
-                machine.ROW_GRADIENTS if by_row else machine.SUMMED_GRADIENT,
+                machine.ROW_GRADIENTS if per_row else machine.SUMMED_GRADIENT,
                 *(rows, weight_sets, by_outputs[None], states, by_weights, by_rows),
             )
-            if backward.chunks > 1 and not by_row:
+            if backward.chunks > 1 and not per_row:
                 by_weights = by_weights.sum(axis=0, keepdims=True)
             if self._has_blocks:
                 by_weights = through_blocks(by_weights)
-            return by_weights if by_row else by_weights[0], by_rows if wants_rows else None
+            return by_weights if per_row else by_weights[0], by_rows if wants_rows else None
 
         return outputs[0], pull_back

@@ -42,9 +42,9 @@ from qiskit.quantum_info import (
 )
 
 from qiskit_qcnn_noise.circuits.special_unitary import SpecialUnitaryGate
-from qiskit_qcnn_noise.models.plain_data.control_flow import build_flow, flow_parts
-from qiskit_qcnn_noise.models.plain_data.formulas import formula_parts, read_formula
-from qiskit_qcnn_noise.models.plain_data.kind import Kind, NotPlainError, attributes
+from qiskit_qcnn_noise.storage.control_flow import build_flow, flow_parts
+from qiskit_qcnn_noise.storage.formulas import formula_parts, read_formula
+from qiskit_qcnn_noise.storage.kind import Kind, NotPlainError, attributes
 
 
 def _kraus(*matrices: Any) -> Instruction:

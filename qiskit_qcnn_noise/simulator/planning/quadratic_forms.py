@@ -9,12 +9,13 @@ from functools import cached_property
 import numpy as np
 
 from qiskit_qcnn_noise.noise.pauli_basis import pauli_sums, pauli_traces
-from qiskit_qcnn_noise.simulator import costs, products
-from qiskit_qcnn_noise.simulator.assembly import Wiring, pauli_masks
+from qiskit_qcnn_noise.simulator import costs
+from qiskit_qcnn_noise.simulator.assembly import products
+from qiskit_qcnn_noise.simulator.assembly.program import Gradients, Program, PullBack
+from qiskit_qcnn_noise.simulator.assembly.writer import Wiring, pauli_masks
 from qiskit_qcnn_noise.simulator.matrices import complex_gradient, real_form
 from qiskit_qcnn_noise.simulator.operations import Part
-from qiskit_qcnn_noise.simulator.program import Gradients, Program, PullBack
-from qiskit_qcnn_noise.simulator.routes import ObservableEvolution
+from qiskit_qcnn_noise.simulator.planning.routes import ObservableEvolution
 
 _CYCLES_PER_NUMPY_ENTRY = 3
 

@@ -7,10 +7,10 @@ import numpy as np
 
 from qiskit_qcnn_noise.circuits.expressions import Node, operands, uses
 from qiskit_qcnn_noise.noise.pauli_basis import LETTERS
-from qiskit_qcnn_noise.simulator import tables
-from qiskit_qcnn_noise.simulator.blocks import BlockMatrices, Form
+from qiskit_qcnn_noise.simulator.assembly import tables
+from qiskit_qcnn_noise.simulator.assembly.blocks import BlockMatrices, Form
+from qiskit_qcnn_noise.simulator.assembly.fusion import merge_fixed, merge_phases
 from qiskit_qcnn_noise.simulator.costs import state_size
-from qiskit_qcnn_noise.simulator.fusion import merge_fixed, merge_phases
 from qiskit_qcnn_noise.simulator.kernels import layout as at
 from qiskit_qcnn_noise.simulator.operations import (
     Block,

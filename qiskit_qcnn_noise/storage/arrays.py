@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from qiskit_qcnn_noise.models.plain_data.kind import Kind, attributes
+from qiskit_qcnn_noise.storage.kind import Kind, attributes
 
 _BIT_GENERATORS = ("MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64")
 

@@ -14,11 +14,11 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from qiskit_qcnn_noise.models.files import MAY_BE_LEFT_OUT, dumps, loads
-from qiskit_qcnn_noise.models.plain_data import NotPlainError, fingerprint, to_plain
-from qiskit_qcnn_noise.studies.store import Record
+from qiskit_qcnn_noise.storage import NotPlainError, fingerprint, to_plain
+from qiskit_qcnn_noise.studies.store import RunRecord
 from qiskit_qcnn_noise.utils.version import VERSION
 
-Data = dict[str, tuple[Any, Any]]  # "train" and perhaps "test", each X and y
+Splits = dict[str, tuple[Any, Any]]  # "train" and perhaps "test", each X and y
 
 
 class Condition(NamedTuple):
@@ -32,11 +32,11 @@ class Outcome(NamedTuple):
     """What a worker sends back. The model is there only if it is new."""
 
     key: str
-    record: Record
+    record: RunRecord
     model: bytes | None = None
 
 
-class Job(NamedTuple):
+class Assignment(NamedTuple):
     """One run, and the conditions by fingerprint that it has still to be scored under.
 
     If ``model`` holds an earlier fit, only the scoring is left.
@@ -44,7 +44,7 @@ class Job(NamedTuple):
 
     key: str
     estimator: Any
-    record: Record
+    record: RunRecord
     conditions: dict[str, Condition]
     model: bytes | None = None
 
@@ -64,7 +64,7 @@ def versions() -> dict[str, str]:
     return {"qiskit_qcnn_noise": VERSION} | {name: version(name) for name in libraries}
 
 
-def execute(job: Job, data: Data) -> Outcome:
+def execute(job: Assignment, data: Splits) -> Outcome:
     """Do a job. Whatever it raises becomes its recorded cause."""
     try:
         if job.model is None:
@@ -83,7 +83,7 @@ def execute(job: Job, data: Data) -> Outcome:
     return Outcome(job.key, replace(record, scores=scores), saved)
 
 
-def _fit(job: Job, data: Data) -> tuple[Any, Record, bytes | None]:
+def _fit(job: Assignment, data: Splits) -> tuple[Any, RunRecord, bytes | None]:
     model = clone(job.estimator)
     seeded = [name for name in model.get_params() if name.endswith("random_state")]
     model.set_params(**dict.fromkeys(seeded, job.record.seed))
@@ -100,14 +100,14 @@ def _fit(job: Job, data: Data) -> tuple[Any, Record, bytes | None]:
     return model, replace(record, has_model=saved is not None), saved
 
 
-def _reload(saved: bytes, job: Job) -> Any:
+def _reload(saved: bytes, job: Assignment) -> Any:
     """The stored model, with the settings that files do not hold put back."""
     with warnings.catch_warnings(action="ignore", category=UserWarning):
         model = loads(saved, job.key)
     return model.set_params(**{name: getattr(job.estimator, name) for name in MAY_BE_LEFT_OUT})
 
 
-def _score(model: Any, condition: Condition, seed: int, data: Data) -> dict[str, float]:
+def _score(model: Any, condition: Condition, seed: int, data: Splits) -> dict[str, float]:
     if isinstance(model, Pipeline):
         if len(model) > 1:
             data = {part: (model[:-1].transform(X), y) for part, (X, y) in data.items()}

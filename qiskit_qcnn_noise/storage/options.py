@@ -1,30 +1,24 @@
 """Objects that are only their settings: this package's dataclasses, and upstream's own."""
 
 import dataclasses
-from importlib import import_module
-from typing import Any
+from typing import Any, TypeVar
 
 from qiskit_machine_learning import optimizers
 from qiskit_machine_learning.utils.loss_functions import L1Loss, L2Loss
 
-from qiskit_qcnn_noise.models.plain_data.kind import Kind, attributes
+from qiskit_qcnn_noise.storage.kind import Kind, attributes
 
 _UPSTREAM_LOSSES = (L1Loss, L2Loss)
-_MODULES = (
-    "noise.injectors",
-    "optimizers.step_rules",
-    "neural_networks.losses",
-    "gradients.rules",
-    "hardware.options",
-)
+REGISTERED: dict[str, type] = {}
+"""The classes that a file may name."""
+
+Class = TypeVar("Class", bound=type)
 
 
-def _own_class(name: str) -> type | None:
-    for module in _MODULES:
-        found = vars(import_module(f"qiskit_qcnn_noise.{module}")).get(name)
-        if isinstance(found, type) and dataclasses.is_dataclass(found):
-            return found
-    return None
+def register(cls: Class) -> Class:
+    """Let files name this class."""
+    REGISTERED[cls.__name__] = cls
+    return cls
 
 
 def _upstream_class(name: str) -> type | None:
@@ -61,11 +55,8 @@ KINDS = [
         "settings",
         object,
         _own_parts,
-        lambda name, settings: _build(_own_class(name), name, settings),
-        lambda value: (
-            type(value).__module__.removeprefix("qiskit_qcnn_noise.") in _MODULES
-            and dataclasses.is_dataclass(value)
-        ),
+        lambda name, settings: _build(REGISTERED.get(name), name, settings),
+        lambda value: REGISTERED.get(type(value).__name__) is type(value),
     ),
     Kind(
         "upstream optimizer",

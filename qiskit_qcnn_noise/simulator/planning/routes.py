@@ -9,9 +9,9 @@ import numpy as np
 
 from qiskit_qcnn_noise.noise.pauli_basis import pauli_sums, pauli_traces
 from qiskit_qcnn_noise.simulator import costs
-from qiskit_qcnn_noise.simulator.assembly import Wiring, pauli_index
+from qiskit_qcnn_noise.simulator.assembly.program import Gradients, Program, PullBack
+from qiskit_qcnn_noise.simulator.assembly.writer import Wiring, pauli_index
 from qiskit_qcnn_noise.simulator.operations import Operation, Part, reads_rows, transposed
-from qiskit_qcnn_noise.simulator.program import Gradients, Program, PullBack
 
 
 class Route(Protocol):
@@ -60,19 +60,19 @@ class DensityRoute:
         return np.concatenate(found, axis=1)
 
     def differentiate(
-        self, rows: np.ndarray, weights: np.ndarray, by_row: bool = False
+        self, rows: np.ndarray, weights: np.ndarray, per_row: bool = False
     ) -> tuple[np.ndarray, PullBack]:
         def pull_back(by_outputs: np.ndarray, wants_rows: bool) -> Gradients:
             by_weights, by_rows = [], np.empty(rows.shape) if wants_rows else None
             for chunk in costs.chunks(len(rows), self._size):
-                back = self._states.differentiate(self._densities(rows[chunk]), weights, by_row)[1]
+                back = self._states.differentiate(self._densities(rows[chunk]), weights, per_row)[1]
                 share, by_densities = back(by_outputs[chunk], wants_rows)
                 by_weights.append(share)
                 if by_rows is not None and by_densities is not None:
                     states = rows[chunk] if self._real_rows else rows[chunk].view(complex)
                     pulled = 2 * (pauli_sums(by_densities) @ states[:, :, None])[:, :, 0]
                     by_rows[chunk] = pulled.real if self._real_rows else pulled.view(float)
-            return np.concatenate(by_weights) if by_row else np.sum(by_weights, axis=0), by_rows
+            return np.concatenate(by_weights) if per_row else np.sum(by_weights, axis=0), by_rows
 
         return self.values(rows, weights[None])[0], pull_back
 

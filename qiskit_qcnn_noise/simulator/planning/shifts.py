@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from qiskit_qcnn_noise.simulator import costs
-from qiskit_qcnn_noise.simulator.assembly import Wiring
-from qiskit_qcnn_noise.simulator.cones import LightCones
+from qiskit_qcnn_noise.simulator.assembly.program import Program
+from qiskit_qcnn_noise.simulator.assembly.writer import Wiring
+from qiskit_qcnn_noise.simulator.cones.light_cones import LightCones
 from qiskit_qcnn_noise.simulator.operations import Part, reads_rows, weights_of
-from qiskit_qcnn_noise.simulator.planner import Planner
-from qiskit_qcnn_noise.simulator.program import Program
+from qiskit_qcnn_noise.simulator.planning.planner import Planner
 
 _MAX_CUTS = 6
 

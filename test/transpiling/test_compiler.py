@@ -27,22 +27,22 @@ from qiskit_ibm_runtime.fake_provider import (
     FakeSherbrooke,
 )
 
-from qiskit_qcnn_noise.circuits.device import (
+from qiskit_qcnn_noise.ansatzes.qcnn import qcnn_circuit
+from qiskit_qcnn_noise.circuits.task import Task
+from qiskit_qcnn_noise.noise.calibration import device_model
+from qiskit_qcnn_noise.transpiling.compiler import (
     DeviceCompiler,
     measurement_gates,
     order_for_depth,
-    place_on_device,
+    transpile_for_device,
 )
-from qiskit_qcnn_noise.circuits.device_target import (
+from qiskit_qcnn_noise.transpiling.targets import (
     active_qubits,
     check_supported,
     expected_fidelity,
     operations,
     two_qubit_depth,
 )
-from qiskit_qcnn_noise.circuits.qcnn import qcnn_circuit
-from qiskit_qcnn_noise.circuits.task import Task
-from qiskit_qcnn_noise.noise.device import device_model
 
 MELBOURNE = FakeMelbourneV2().target
 FEZ = FakeFez().target
@@ -96,7 +96,7 @@ def test_placed_circuit_makes_the_logical_state(target, layout):
     time = circuit.parameters[0]
     circuit.append(PauliEvolutionGate(SparsePauliOp("XY"), time.sin() * time), [3, 1])
     circuit.swap(0, 2)
-    placement = place_on_device(task_of(circuit), target, layout)
+    placement = transpile_for_device(task_of(circuit), target, layout)
     check_supported(placement.circuit, target)
     assert placement.circuit.num_qubits == target.num_qubits
     assert placement.circuit.num_clbits == 0
@@ -140,7 +140,7 @@ def test_a_state_is_prepared_on_qubits_that_the_circuit_never_couples():
 
 def test_measured_pooling_keeps_its_branches():
     circuit = qcnn_circuit(4, 2, "two_qubit", "measured").circuit
-    placed = place_on_device(task_of(circuit), FEZ).circuit
+    placed = transpile_for_device(task_of(circuit), FEZ).circuit
     check_supported(placed, FEZ)
     assert (placed.count_ops()["if_else"], placed.count_ops()["measure"]) == (2, 2)
     assert placed.cregs == circuit.cregs
@@ -149,19 +149,19 @@ def test_measured_pooling_keeps_its_branches():
 def test_dead_couplers_are_avoided_even_when_routing_is_longer():
     dead = {site for site, gate in FEZ["cz"].items() if gate.error == 1}
     assert dead
-    placed = place_on_device(task_of(ring(100, 1)), FEZ).circuit
+    placed = transpile_for_device(task_of(ring(100, 1)), FEZ).circuit
     assert not dead & {site for _, site in operations(placed)}
 
     target = FakeMelbourneV2().target
     for site in [(1, 2), (2, 1)]:
         target.update_instruction_properties("cx", site, InstructionProperties(1e-7, 1.0))
-    placed = place_on_device(task_of(ring(2)), target, layout=(1, 2)).circuit
+    placed = transpile_for_device(task_of(ring(2)), target, layout=(1, 2)).circuit
     assert not {(1, 2), (2, 1)} & {site for _, site in operations(placed)}
 
 
 def test_the_chosen_layout_beats_the_first_qubits():
     task = task_of(ring(4))
-    chosen, first = (place_on_device(task, FEZ, layout) for layout in (None, range(4)))
+    chosen, first = (transpile_for_device(task, FEZ, layout) for layout in (None, range(4)))
     assert expected_fidelity(chosen.circuit, FEZ) > expected_fidelity(first.circuit, FEZ)
 
 
@@ -184,7 +184,7 @@ def test_ordering_keeps_the_unitary(seed):
 def test_the_noise_model_is_placed_like_the_device():
     backend = FakeMelbourneV2()
     task = task_of(ring(5))
-    assert place_on_device(task, device_model(backend, 3).target) == place_on_device(
+    assert transpile_for_device(task, device_model(backend, 3).target) == transpile_for_device(
         task, backend.target
     )
 
@@ -193,7 +193,7 @@ def test_every_process_gets_the_same_placement():
     script = f"""
 import runpy
 names = runpy.run_path({__file__!r})
-placed = names["place_on_device"](names["task_of"](names["ring"](5)), names["FEZ"])
+placed = names["transpile_for_device"](names["task_of"](names["ring"](5)), names["FEZ"])
 print(placed[1:])
 for operation, site in names["operations"](placed.circuit):
     print(operation.name, site, *operation.params)
@@ -233,7 +233,7 @@ def with_channel():
 )
 def test_what_cannot_run_is_refused(circuit, layout, message):
     with pytest.raises(ValueError, match=message):
-        place_on_device(task_of(circuit), MELBOURNE, layout)
+        transpile_for_device(task_of(circuit), MELBOURNE, layout)
 
 
 def test_an_uncoupled_pair_is_found_inside_a_branch():

@@ -1,61 +1,13 @@
-"""A device's noise together with its ``Target``, and that target as plain data."""
+"""A device's ``Target`` as plain data."""
 
-from types import SimpleNamespace
 from typing import Any
 
 from qiskit.circuit import Gate, Instruction, Parameter
 from qiskit.circuit.controlflow import get_control_flow_name_mapping
 from qiskit.circuit.library import get_standard_gate_name_mapping
-from qiskit.providers import BackendV2
 from qiskit.transpiler import InstructionProperties, QubitProperties, Target
-from qiskit_aer.noise import NoiseModel
-
-from qiskit_qcnn_noise.utils.checks import check_range
 
 _TIMING = ("dt", "granularity", "min_length", "pulse_alignment", "acquire_alignment")
-
-
-class DeviceNoiseModel(NoiseModel):
-    """Aer's model of a device, which also knows how circuits are laid out and routed on it.
-
-    Attributes:
-        target: A copy of the device's gates, couplings and calibration. It is never scaled, so
-            the layout is the device run's at any scale.
-        scale: The factor on the errors.
-    """
-
-    def __init__(self, target: Target, scale: float = 1.0) -> None:
-        self.scale = check_range("scale", scale)
-        self.target = target_from_data(target_to_data(target))
-        scaled = target_from_data(_scale_errors(target_to_data(target), self.scale))
-        device = SimpleNamespace(
-            version=2, target=scaled, operation_names=list(scaled), dt=scaled.dt
-        )
-        relaxes = self.scale > 0 and bool(scaled.qubit_properties)
-        # from_backend builds only the base class, and nothing else adds relaxation during delays.
-        self.__dict__.update(vars(NoiseModel.from_backend(device, thermal_relaxation=relaxes)))
-
-    def reset(self) -> None:
-        """Remove every error and keep the target."""
-        super().__init__(basis_gates=list(self.target))
-
-
-def device_model(backend: BackendV2, scale: float = 1.0) -> DeviceNoiseModel:
-    """The noise of a fake or real backend, from its calibration.
-
-    At scale 1 it equals ``NoiseModel.from_backend(backend)``. A model that runs under it is laid
-    out and compiled as it would be on the backend.
-
-    Args:
-        backend: The device. The model keeps no reference to it.
-        scale: Multiplies gate errors, readout errors and relaxation rates. An error stops
-            growing where it leaves no signal.
-    """
-    if not isinstance(backend, BackendV2):
-        raise TypeError(f"device_model takes a backend such as FakeFez(), got {backend!r}.")
-    if not backend.target.qubit_properties:
-        raise ValueError(f"{backend.name} has no calibration to build a noise model from.")
-    return DeviceNoiseModel(backend.target, scale)
 
 
 def target_to_data(target: Target) -> dict[str, Any]:
@@ -120,16 +72,3 @@ def _operation_from_data(entry: dict[str, Any]) -> Instruction | type:
     if entry["is_gate"]:
         return Gate(name, num_qubits, parameters)
     return Instruction(name, num_qubits, num_clbits, parameters)
-
-
-def _scale_errors(data: dict[str, Any], scale: float) -> dict[str, Any]:
-    for qubit in data["qubits"]:
-        for time in ("t1", "t2"):
-            if qubit[time] and scale:
-                qubit[time] /= scale
-    for entry in data["operations"]:
-        ceiling = 1.0 if entry["is_gate"] else 0.5  # a readout is a coin toss at 0.5
-        for site in entry["sites"]:
-            if error := site[-1]:
-                site[-1] = min(error * scale, max(error, ceiling))
-    return data

@@ -14,7 +14,7 @@ from scipy.linalg import expm, hadamard
 from qiskit_qcnn_noise.circuits.expressions import Node, split_scale, to_node
 from qiskit_qcnn_noise.circuits.special_unitary import SpecialUnitaryGate
 from qiskit_qcnn_noise.circuits.steps import (
-    Condition,
+    BitTest,
     Step,
     commuting_terms,
     definition,
@@ -105,7 +105,7 @@ def translate(
 
 
 def _conditioned(
-    operation: Operation, condition: Condition | None, records: dict[int, int]
+    operation: Operation, condition: BitTest | None, records: dict[int, int]
 ) -> list[Operation]:
     if condition is None:
         return [operation]

@@ -7,12 +7,18 @@ from typing import Any
 from qiskit.circuit import Parameter, ParameterVector, ParameterVectorElement
 from qiskit.circuit.parametertable import ParameterView
 
-from qiskit_qcnn_noise.models.plain_data import arrays, circuits, noise_models, options
-from qiskit_qcnn_noise.models.plain_data.kind import NotPlainError
+from qiskit_qcnn_noise.storage import arrays, circuits, noise_models, options
+from qiskit_qcnn_noise.storage.kind import Kind, NotPlainError
 
 _KINDS = {
     kind.name: kind for table in (arrays, circuits, noise_models, options) for kind in table.KINDS
 }
+
+
+def add_kind(kind: Kind) -> None:
+    """Add a kind from a higher layer. It is tried before those of its base classes."""
+    global _KINDS
+    _KINDS = {kind.name: kind} | _KINDS
 
 
 def _refuse(value: Any) -> Any:

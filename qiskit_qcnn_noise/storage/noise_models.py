@@ -6,12 +6,11 @@ from typing import Any
 from qiskit import QuantumCircuit
 from qiskit_aer.noise import NoiseModel, PauliLindbladError, QuantumError, ReadoutError
 
-from qiskit_qcnn_noise.models.plain_data.circuits import NAMED_OPERATIONS, named_operation
-from qiskit_qcnn_noise.models.plain_data.kind import Kind, NotPlainError
-from qiskit_qcnn_noise.noise.device import DeviceNoiseModel, target_from_data, target_to_data
+from qiskit_qcnn_noise.storage.circuits import NAMED_OPERATIONS, named_operation
+from qiskit_qcnn_noise.storage.kind import Kind, NotPlainError
 
 
-def _parts(model: NoiseModel) -> dict[str, Any]:
+def model_parts(model: NoiseModel) -> dict[str, Any]:
     errors = model.to_dict()["errors"]
     for entry in errors:
         entry.pop("id", None)  # random
@@ -22,24 +21,10 @@ def _parts(model: NoiseModel) -> dict[str, Any]:
 
 
 def _noise_model(basis_gates: list[str], errors: list[dict[str, Any]]) -> NoiseModel:
-    return _add_errors(NoiseModel(basis_gates), errors)
+    return add_errors(NoiseModel(basis_gates), errors)
 
 
-def _device_parts(model: DeviceNoiseModel) -> dict[str, Any]:
-    return {"target": target_to_data(model.target), "scale": model.scale, **_parts(model)}
-
-
-def _device_model(
-    target: dict[str, Any], scale: float, basis_gates: list[str], errors: list[dict[str, Any]]
-) -> NoiseModel:
-    model = DeviceNoiseModel(target_from_data(target), 0)
-    model.reset()  # the errors may have been edited since, so they come from the file
-    model.scale = scale
-    model.add_basis_gates(basis_gates)
-    return _add_errors(model, errors)
-
-
-def _add_errors(model: NoiseModel, errors: list[dict[str, Any]]) -> NoiseModel:
+def add_errors(model: NoiseModel, errors: list[dict[str, Any]]) -> NoiseModel:
     for entry in errors:
         places = entry.get("gate_qubits")
         if entry["type"] == "roerror":
@@ -73,6 +58,5 @@ def _error(entry: dict[str, Any]) -> QuantumError | PauliLindbladError:
 
 
 KINDS = [
-    Kind("device noise model", DeviceNoiseModel, _device_parts, _device_model),
-    Kind("noise model", NoiseModel, _parts, _noise_model),
+    Kind("noise model", NoiseModel, model_parts, _noise_model),
 ]

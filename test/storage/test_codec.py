@@ -38,7 +38,7 @@ from scipy.sparse import csr_array
 
 import qiskit_qcnn_noise as qn
 from qiskit_qcnn_noise.gradients import rules
-from qiskit_qcnn_noise.models.plain_data import NotPlainError, fingerprint, from_plain, to_plain
+from qiskit_qcnn_noise.storage import NotPlainError, fingerprint, from_plain, to_plain
 
 
 def round_trip(value):
@@ -335,7 +335,7 @@ def test_a_new_process_finds_the_same_fingerprint():
     script = f"""
 import qiskit_qcnn_noise as qn
 from qiskit.circuit import library
-from qiskit_qcnn_noise.models.plain_data import fingerprint
+from qiskit_qcnn_noise.storage import fingerprint
 print(fingerprint({values}))
 """
     printed = subprocess.check_output([sys.executable, "-c", script], text=True)

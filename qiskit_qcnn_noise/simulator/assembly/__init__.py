@@ -1,0 +1,1 @@
+"""Writing operations into tables, and handing those to the kernels."""

@@ -1,0 +1,1 @@
+"""Dropping what cannot affect a measurement."""

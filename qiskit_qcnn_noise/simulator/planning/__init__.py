@@ -1,0 +1,1 @@
+"""The routes to a batch's values, and the choice among them."""

@@ -1,0 +1,1 @@
+"""From gates and noise to the simulator's few operations."""
