@@ -1,2 +1,2 @@
 default_branch: main
-unreleased_version_title: "0.1.0"
+unreleased_version_title: "0.2.0"

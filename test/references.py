@@ -11,8 +11,7 @@ from qiskit.quantum_info import (
     random_quantum_channel,
     random_unitary,
 )
-from qiskit_aer import AerSimulator
-from qiskit_aer import noise as aer
+from qiskit_aer import AerSimulator, noise as aer
 
 from qiskit_qcnn_noise import SpecialUnitaryGate
 from qiskit_qcnn_noise.circuits.task import Task

@@ -1,1 +1,1 @@
-"""Gates, the models' circuits, and compiling them."""
+"""What every layer says about circuits: gates, steps, angles, states and observables."""

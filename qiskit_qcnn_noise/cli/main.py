@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
 
+from qiskit_qcnn_noise import studies
 from qiskit_qcnn_noise.studies.reproduction.catalog import EXPERIMENTS
 from qiskit_qcnn_noise.utils.version import VERSION
 
@@ -52,20 +53,17 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command and return its exit status."""
     options = _parser().parse_args(arguments)
     try:
-        from qiskit_qcnn_noise.studies.reproduction.runner import ReproductionError, reproduce
-
-        try:
-            reproduce(
-                options.names,
-                quick=options.quick,
-                mnist=options.mnist,
-                out=options.out,
-                n_jobs=options.jobs,
-            )
-        except (ReproductionError, OSError) as error:
-            print(f"qcnn-noise: error: {error}", file=sys.stderr)
-            return 1
+        studies.reproduce(
+            options.names,
+            quick=options.quick,
+            mnist=options.mnist,
+            out=options.out,
+            n_jobs=options.jobs,
+        )
     except KeyboardInterrupt:
         print("\nqcnn-noise: stopped. The same command goes on from here.", file=sys.stderr)
         return 130
+    except (studies.ReproductionError, OSError) as error:
+        print(f"qcnn-noise: error: {error}", file=sys.stderr)
+        return 1
     return 0

@@ -1,8 +1,5 @@
 """Gradient rules."""
 
-from qiskit_qcnn_noise.utils.lazy import lazy_exports
+import lazy_loader
 
-__getattr__, __dir__, __all__ = lazy_exports(
-    __name__,
-    {"rules": ["SPSA", "Adjoint", "FiniteDifference", "ParameterShift", "SmallStepWarning"]},
-)
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

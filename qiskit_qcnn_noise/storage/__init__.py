@@ -5,6 +5,15 @@ make it run anything else.
 """
 
 from qiskit_qcnn_noise.storage.codec import NotPlainError, from_plain, to_plain
-from qiskit_qcnn_noise.storage.fingerprints import describe, fingerprint
+from qiskit_qcnn_noise.storage.fingerprints import UnidentifiableError, describe, fingerprint
+from qiskit_qcnn_noise.storage.options import UnregisteredError
 
-__all__ = ["NotPlainError", "describe", "fingerprint", "from_plain", "to_plain"]
+__all__ = [
+    "NotPlainError",
+    "UnidentifiableError",
+    "UnregisteredError",
+    "describe",
+    "fingerprint",
+    "from_plain",
+    "to_plain",
+]

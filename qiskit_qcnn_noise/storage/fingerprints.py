@@ -17,6 +17,10 @@ from qiskit_qcnn_noise.storage.codec import from_plain, to_plain
 _SCALARS = (bool, int, float, str, type(None))
 
 
+class UnidentifiableError(TypeError):
+    """A value holds something that cannot be told from others, so nothing may be reused for it."""
+
+
 def fingerprint(*values: Any) -> str:
     """Hash any values. NumPy's scalars count as Python's, and the order of a dict does not count.
 

@@ -4,8 +4,14 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from qiskit import ClassicalRegister, QuantumCircuit, QuantumRegister
-from qiskit.circuit import AnnotatedOperation, Gate, InverseModifier, Parameter, ParameterVector
-from qiskit.circuit import library as lib
+from qiskit.circuit import (
+    AnnotatedOperation,
+    Gate,
+    InverseModifier,
+    Parameter,
+    ParameterVector,
+    library as lib,
+)
 from qiskit.circuit.classical import expr
 from qiskit.quantum_info import (
     DensityMatrix,
@@ -17,8 +23,7 @@ from qiskit.quantum_info import (
     random_statevector,
     random_unitary,
 )
-from qiskit_aer import AerSimulator
-from qiskit_aer import noise as aer
+from qiskit_aer import AerSimulator, noise as aer
 
 import qiskit_qcnn_noise as qn
 from test import references as ref

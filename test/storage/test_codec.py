@@ -8,8 +8,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from hypothesis.extra import numpy as arrays
 from qiskit import QuantumCircuit
 from qiskit.circuit import ClassicalRegister, Gate, Parameter, ParameterVector, library
@@ -28,8 +27,7 @@ from qiskit.quantum_info import (
     random_unitary,
 )
 from qiskit.synthesis import SuzukiTrotter
-from qiskit_aer import AerSimulator
-from qiskit_aer import noise as aer
+from qiskit_aer import AerSimulator, noise as aer
 from qiskit_aer.primitives import EstimatorV2
 from qiskit_ibm_runtime import Session
 from qiskit_ibm_runtime.fake_provider import FakeLimaV2, FakeManilaV2
@@ -292,7 +290,7 @@ def test_upstream_optimizers_keep_their_settings(optimizer):
     ],
 )
 def test_only_listed_constructors_are_called(data):
-    with pytest.raises(ValueError, match="unknown|no class|not a formula|OBJECT"):
+    with pytest.raises(ValueError, match="unknown|no class|not registered|not a formula|OBJECT"):
         from_plain(data)
 
 

@@ -9,8 +9,7 @@ import numpy as np
 from qiskit_qcnn_noise.simulator import costs
 from qiskit_qcnn_noise.simulator.assembly.blocks import BlockMatrices
 from qiskit_qcnn_noise.simulator.assembly.writer import Wiring, assemble
-from qiskit_qcnn_noise.simulator.kernels import layout as at
-from qiskit_qcnn_noise.simulator.kernels import machine
+from qiskit_qcnn_noise.simulator.kernels import layout as at, machine
 from qiskit_qcnn_noise.simulator.kernels.simd import ALIGNMENT, LANES
 from qiskit_qcnn_noise.simulator.operations import Block, Part
 from qiskit_qcnn_noise.utils.threads import run_workers
