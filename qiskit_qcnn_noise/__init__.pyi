@@ -7,6 +7,7 @@ from .gradients.estimator_gradients import (
 from .hardware.options import DeviceOptions as DeviceOptions
 from .hardware.price import QPUCapError as QPUCapError
 from .models.attack import attack as attack
+from .models.base import Model as Model
 from .models.circuit import (
     CircuitClassifier as CircuitClassifier,
     CircuitRegressor as CircuitRegressor,
@@ -20,6 +21,7 @@ from .models.qmlp import (
     QMLPClassifier as QMLPClassifier,
     QMLPRegressor as QMLPRegressor,
 )
+from .models.supervised import Classifier as Classifier, Regressor as Regressor
 from .neural_networks.circuit_network import CircuitNetwork as CircuitNetwork
 from .neural_networks.losses import (
     BinaryCrossEntropy as BinaryCrossEntropy,

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from qiskit_qcnn_noise.models.fitting import Trainable
+from qiskit_qcnn_noise.models.base import Model
 from qiskit_qcnn_noise.noise.injectors import AdversarialNoise
 
 
@@ -23,7 +23,7 @@ class Attack(NamedTuple):
 
 
 def attack(
-    model: Trainable, X: Any, y: Any, budget: float | AdversarialNoise, steps: int = 30
+    model: Model, X: Any, y: Any, budget: float | AdversarialNoise, steps: int = 30
 ) -> Attack:
     """Find the one change of all encoded inputs that raises the loss most, and score the model.
 
@@ -38,11 +38,11 @@ def attack(
         budget.budget if isinstance(budget, AdversarialNoise) else budget, steps
     )
     network, weights = model.network_, model.weights_
-    objective, data = model._data(network, model._samples(X, y, None, reset=False))
+    objective, data = model.objective(X, y)
     attacked = network.attacked(objective, noise)
 
     def judge(outputs: np.ndarray) -> tuple[float, float]:
-        return model._score_outputs(outputs, data), objective.mean(outputs, data)
+        return model.score_outputs(outputs, data), objective.mean(outputs, data)
 
     with network.call("attack", data.rows, data.targets, weights, noise.budget, steps):
         clean = judge(objective.outputs(data.rows, weights))

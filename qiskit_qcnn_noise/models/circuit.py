@@ -3,18 +3,15 @@
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
-import numpy as np
 from qiskit.quantum_info import SparseObservable
 
-from qiskit_qcnn_noise.models.encoding import Learnt, learn_range, rescale
-from qiskit_qcnn_noise.models.fitting import Trainable
+from qiskit_qcnn_noise.models.base import Model
 from qiskit_qcnn_noise.models.supervised import Classifier, Regressor
-from qiskit_qcnn_noise.models.validation import Samples
-from qiskit_qcnn_noise.neural_networks.circuit_network import CircuitNetwork
+from qiskit_qcnn_noise.storage.options import register
 
 
 @dataclass(repr=False, eq=False)
-class _CircuitModel(Trainable):
+class _CircuitModel(Model):
     circuit: Any = None
     input_params: Any = None
     weight_params: Any = None
@@ -23,15 +20,7 @@ class _CircuitModel(Trainable):
     feature_range: tuple[float, float] | None = None
     head: bool = True
 
-    _network_type = CircuitNetwork
-
-    def _learn_inputs(self, samples: Samples) -> Learnt:
-        return learn_range(samples.rows, self.feature_range)
-
-    def _encode(self, rows: np.ndarray) -> np.ndarray:
-        return rescale(rows, self._inputs)
-
-    def _design(self, num_outputs: int) -> dict[str, Any]:
+    def design(self, num_outputs: int) -> dict[str, Any]:
         if self.circuit is None or self.input_params is None:
             raise ValueError("Give a circuit, and as input_params its parameter for each feature.")
         inputs, weights, observables = list(self.input_params), self.weight_params, self.observables
@@ -58,6 +47,7 @@ class _CircuitModel(Trainable):
         }
 
 
+@register
 @dataclass(repr=False, eq=False, kw_only=True)
 class CircuitClassifier(_CircuitModel, Classifier):
     """A `CircuitNetwork` that classifies.
@@ -72,10 +62,11 @@ class CircuitClassifier(_CircuitModel, Classifier):
         head: Put a dense layer after the observables. Without it they are the logits, one a class;
             for two classes, a single observable in [-1, 1] does too.
 
-    `Parameters` lists the rest.
+    `Model` lists the rest.
     """
 
 
+@register
 @dataclass(repr=False, eq=False, kw_only=True)
 class CircuitRegressor(_CircuitModel, Regressor):
     """A `CircuitNetwork` that predicts numbers. Its parameters are those of `CircuitClassifier`."""

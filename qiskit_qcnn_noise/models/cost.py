@@ -5,16 +5,10 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from qiskit_qcnn_noise.hardware.counting import CountingDevice
 from qiskit_qcnn_noise.hardware.device import Device
 from qiskit_qcnn_noise.hardware.price import Usage, check_cap
-from qiskit_qcnn_noise.models.base import in_double
-from qiskit_qcnn_noise.models.fit_call import Fit
-from qiskit_qcnn_noise.models.fitting import Trainable
 from qiskit_qcnn_noise.models.schedule import Schedule
-from qiskit_qcnn_noise.models.validation import Samples
 from qiskit_qcnn_noise.optimizers.step_rules import StepRule
 from qiskit_qcnn_noise.transpiling.targets import expected_fidelity, two_qubit_depth
 
@@ -59,7 +53,7 @@ def estimate_cost(estimator: Any, X: Any, y: Any = None, sample_weight: Any = No
 
     The estimator must have a ``backend``. It is not changed, and nothing is submitted.
     """
-    if not isinstance(estimator, Trainable):
+    if not hasattr(estimator, "plan_fit"):
         raise TypeError(
             f"estimate_cost takes one of this package's estimators, got a "
             f"{type(estimator).__name__}. For a pipeline, price its last step on transformed data."
@@ -68,10 +62,9 @@ def estimate_cost(estimator: Any, X: Any, y: Any = None, sample_weight: Any = No
     if y is None:
         usage, kind = _predict(twin, X), "exact"
     else:
-        fit = Fit(copy.copy(twin), twin.warm_start, one_epoch=False)
-        fit.prepare(X, y, sample_weight)
-        usage, kind = _fit(twin, fit.schedule, X, y, sample_weight)
-        if kind == "exact" and _certain_epochs(estimator, fit.schedule) != fit.schedule.epochs:
+        schedule = twin.plan_fit(X, y, sample_weight).schedule
+        usage, kind = _fit(twin, schedule, X, y, sample_weight)
+        if kind == "exact" and _certain_epochs(estimator, schedule) != schedule.epochs:
             kind = "upper bound"
     circuits, target = twin.backend.sample_circuits(), twin.backend.target
     return Cost(
@@ -85,7 +78,7 @@ def estimate_cost(estimator: Any, X: Any, y: Any = None, sample_weight: Any = No
     )
 
 
-def check_affordable(model: Trainable, schedule: Schedule, *data: Any) -> None:
+def check_affordable(model: Any, schedule: Schedule, *data: Any) -> None:
     """Refuse, before its first job, a fit that is certain to run into the cap."""
     cap = _device(model).connection.cap
     if cap < math.inf and (epochs := _certain_epochs(model, schedule)):
@@ -93,7 +86,7 @@ def check_affordable(model: Trainable, schedule: Schedule, *data: Any) -> None:
         check_cap(usage.qpu_seconds, cap)
 
 
-def _device(model: Trainable) -> Device:
+def _device(model: Any) -> Device:
     if model.backend is None:
         raise ValueError(
             "Only a run on a backend has a price. Set backend=, or for a fitted model pass "
@@ -104,7 +97,7 @@ def _device(model: Trainable) -> Device:
     return Device(model.backend, model.shots, model.device_options)
 
 
-def _dry_copy(model: Trainable) -> Trainable:
+def _dry_copy(model: Any) -> Any:
     twin = copy.copy(model)
     twin.backend, twin.random_state = CountingDevice(_device(model)), 0
     twin.checkpoint = twin.callback = None
@@ -112,21 +105,15 @@ def _dry_copy(model: Trainable) -> Trainable:
     return twin
 
 
-def _predict(twin: Trainable, X: Any) -> Usage:
+def _predict(twin: Any, X: Any) -> Usage:
     if twin.__sklearn_is_fitted__():
         twin.predict(X)
-    else:  # as for two classes or one target; the counts depend on the inputs alone
-        rows = in_double(twin._read(X, reset=True))
-        twin.__dict__.update(classes_=np.arange(2))
-        twin._inputs = twin._learn_inputs(Samples(rows, np.zeros(len(rows)), np.ones(len(rows))))
-        twin._architecture = twin._design(2)
-        twin._connect(0)
-        weights = twin._first_weights(twin._network, np.random.RandomState(0))
-        twin._network.forward(twin._encode(rows), weights)
+    else:  # the counts depend on the inputs alone
+        twin.untrained_outputs(X)
     return twin.backend.usage
 
 
-def _fit(twin: Trainable, schedule: Schedule, *data: Any) -> tuple[Usage, str]:
+def _fit(twin: Any, schedule: Schedule, *data: Any) -> tuple[Usage, str]:
     optimizer, epochs = schedule.optimizer, schedule.epochs or 0
     if isinstance(optimizer, StepRule):
         return _epoch(twin, *data) * epochs, "exact"
@@ -137,12 +124,12 @@ def _fit(twin: Trainable, schedule: Schedule, *data: Any) -> tuple[Usage, str]:
     return twin.fit(*data).backend.usage, "typical"
 
 
-def _epoch(twin: Trainable, *data: Any) -> Usage:
+def _epoch(twin: Any, *data: Any) -> Usage:
     twin.max_iter = 1
     return twin.fit(*data).backend.usage
 
 
-def _certain_epochs(model: Trainable, schedule: Schedule) -> int:
+def _certain_epochs(model: Any, schedule: Schedule) -> int:
     """Those that no callback, checkpoint, optimiser or validation loss can spare."""
     if model.callback or model.checkpoint or not isinstance(schedule.optimizer, StepRule):
         return 0

@@ -31,18 +31,18 @@ def rescale(rows: np.ndarray, learnt: Learnt) -> np.ndarray:
 
 
 def learn_amplitudes(rows: np.ndarray, weights: np.ndarray) -> Learnt:
-    """Centre and scale the columns, and find a place for one constant amplitude.
+    """Centre and scale the columns, and find room for one constant amplitude.
 
-    A column that never varies is such a place; without one, the constant comes last.
+    A column that never varies is such room; without one, the constant comes last.
     """
     learnt = learn_range(rows, (0, 1))
     values = rescale(rows, learnt)
     centre = np.average(values, axis=0, weights=weights)
     values -= centre
     typical = np.sqrt(np.average(np.vecdot(values, values), weights=weights)) or 1.0
-    place = int(np.argmin(np.append(learnt["scale"], 0)))
+    spare = int(np.argmin(np.append(learnt["scale"], 0)))
     scale = learnt["scale"] / typical
-    return learnt | {"scale": scale, "low": -centre / typical, "constant_at": place}
+    return learnt | {"scale": scale, "low": -centre / typical, "constant_at": spare}
 
 
 def to_amplitudes(rows: np.ndarray, learnt: Learnt, size: int) -> np.ndarray:

@@ -10,6 +10,7 @@ from sklearn.utils.validation import validate_data
 
 from qiskit_qcnn_noise.ansatzes.qcnn import MAX_FINAL_QUBITS, num_kept
 from qiskit_qcnn_noise.circuits.states import holds_circuits, read_states, state_lengths
+from qiskit_qcnn_noise.models.base import Model
 from qiskit_qcnn_noise.models.encoding import (
     Learnt,
     learn_amplitudes,
@@ -17,17 +18,17 @@ from qiskit_qcnn_noise.models.encoding import (
     rescale,
     to_amplitudes,
 )
-from qiskit_qcnn_noise.models.fitting import Trainable
 from qiskit_qcnn_noise.models.supervised import Classifier, Regressor
 from qiskit_qcnn_noise.models.validation import Samples, read_table
 from qiskit_qcnn_noise.neural_networks.qcnn import QCNN
+from qiskit_qcnn_noise.storage.options import register
 from qiskit_qcnn_noise.utils.checks import check_choice, check_count
 
 _MOST_PADDED_QUBITS = 10
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
-class _QCNNModel(Trainable):
+class _QCNNModel(Model):
     pool_size: int | None = None
     encoding: str = "offset"
     blocks: str = "su"
@@ -35,7 +36,7 @@ class _QCNNModel(Trainable):
     readout: str = "outcomes"
     bias: bool | None = None
 
-    _network_type = QCNN
+    network_type = QCNN
     _default_iterations = 300
 
     def _read(self, X: Any, reset: bool) -> np.ndarray:
@@ -102,7 +103,7 @@ class _QCNNModel(Trainable):
             return rescale(rows, learnt)[:, np.arange(qubits) % rows.shape[1]]
         return rows if holds_circuits(rows) else to_amplitudes(rows, learnt, 2**qubits)
 
-    def _design(self, num_outputs: int) -> dict[str, Any]:
+    def design(self, num_outputs: int) -> dict[str, Any]:
         has_head = self.readout != "x" or num_outputs > (2 if is_classifier(self) else 1)
         return {
             "num_qubits": self._inputs["qubits"],
@@ -134,6 +135,7 @@ def _check_states(rows: np.ndarray) -> None:
     state_lengths(rows)
 
 
+@register
 @dataclass(repr=False, eq=False, kw_only=True)
 class QCNNClassifier(_QCNNModel, Classifier):
     """A `QCNN` that classifies quantum states, images or rows of features.
@@ -154,12 +156,13 @@ class QCNNClassifier(_QCNNModel, Classifier):
             targets lie in [-1, 1] and come near 0. A state unlike any seen then gets about 0, as it
             would from a Pauli string.
 
-    `Parameters` lists the rest.
+    `Model` lists the rest.
     """
 
     _first_head = 2.0  # the values of Z strings are small, and logits must be large
 
 
+@register
 @dataclass(repr=False, eq=False, kw_only=True)
 class QCNNRegressor(_QCNNModel, Regressor):
     """A `QCNN` that predicts numbers. Its parameters are those of `QCNNClassifier`."""

@@ -2,26 +2,25 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
-from qiskit_qcnn_noise.models.encoding import Learnt, learn_range, rescale
-from qiskit_qcnn_noise.models.fitting import Trainable
+from qiskit_qcnn_noise.models.base import Model
 from qiskit_qcnn_noise.models.supervised import Classifier, Regressor
-from qiskit_qcnn_noise.models.validation import Samples
 from qiskit_qcnn_noise.neural_networks.network import QuantumNetwork
 from qiskit_qcnn_noise.neural_networks.qmlp import QMLP, DeepQMLP
+from qiskit_qcnn_noise.storage.options import register
 
 # Chosen on validation data: see docs/defaults.md.
-_LATER = 0.6  # the first frequency of later blocks, whose inputs span 2 pi
+_LATER = 0.6  # the first frequency of later stages, whose inputs span 2 pi
 _WIDEST_PENALTY = 12
 _CRZ_SHARE = 0.3
 _FEWEST_ROWS = 50  # fewer could not outweigh the penalty, and every scale would go to 0
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
-class _QMLPModel(Trainable):
+class _QMLPModel(Model):
     num_layers: int = 2
     feature_map: Any = None
     ansatz: Any = None
@@ -29,15 +28,9 @@ class _QMLPModel(Trainable):
     feature_range: tuple[float, float] | None = (0.0, math.pi)
     bias: bool = True
 
-    _network_type = QMLP
+    network_type: ClassVar[type[QuantumNetwork]] = QMLP
 
-    def _learn_inputs(self, samples: Samples) -> Learnt:
-        return learn_range(samples.rows, self.feature_range)
-
-    def _encode(self, rows: np.ndarray) -> np.ndarray:
-        return rescale(rows, self._inputs)
-
-    def _design(self, num_outputs: int) -> dict[str, Any]:
+    def design(self, num_outputs: int) -> dict[str, Any]:
         first = (
             self.feature_map[0] if isinstance(self.feature_map, list | tuple) else self.feature_map
         )
@@ -46,17 +39,17 @@ class _QMLPModel(Trainable):
                 f"feature_map has {first.num_parameters} parameters, but X has "
                 f"{self.n_features_in_} features."
             )
-        names = ("num_layers", "feature_map", "ansatz", "reencode", "bias")
-        design = {name: getattr(self, name) for name in names}
+        names = ("num_layers", "feature_map", "ansatz", "reencode", "bias", "num_blocks")
+        design = {name: getattr(self, name) for name in names if hasattr(self, name)}
         width = getattr(first, "num_qubits", self.n_features_in_)
         return design | {"num_qubits": width, "num_outputs": num_outputs}
 
-    def _first_angles(self, network: QuantumNetwork, draws: np.ndarray) -> np.ndarray:
+    def first_angles(self, network: QuantumNetwork, draws: np.ndarray) -> np.ndarray:
         """Start near the model whose every Z is a sine of its own input, rising in the middle."""
         assert isinstance(network, DeepQMLP)
         roles, layers, depth = network.roles, network.layers, network.layers.max(initial=0) + 1
-        is_later = _in_later_block(network)
-        draws = draws * np.where(is_later, 0.1, 1)  # so that later blocks pass their input on
+        is_later = _in_later_stage(network)
+        draws = draws * np.where(is_later, 0.1, 1)  # so that later stages pass their input on
         angles = draws + math.pi / 2 * ((roles == "ry") & (layers == depth - 1))
         scales, offsets = roles == "scale", roles == "offset"
         if self.feature_map is not None:  # the user's encoding starts as it was written
@@ -70,31 +63,22 @@ class _QMLPModel(Trainable):
         angles[offsets] = math.pi / 2 / depth - middle * angles[scales] + 0.3 * draws[offsets]
         return angles
 
-    def _penalty(self, network: QuantumNetwork, total: float) -> np.ndarray:
+    def penalty(self, network: QuantumNetwork, total: float) -> np.ndarray:
         """Scales make the model wavy and CRZs make features interact; width adds room for both."""
         assert isinstance(network, DeepQMLP)
-        factors, roles = super()._penalty(network, total), network.roles
+        factors, roles = super().penalty(network, total), network.roles
         strength = self.alpha * (min(network.num_qubits, _WIDEST_PENALTY) / 2) ** 2
         shares = (roles == "scale") + _CRZ_SHARE * (roles == "crz")
-        shares[_in_later_block(network)] *= math.pi**2  # their inputs come times pi
+        shares[_in_later_stage(network)] *= math.pi**2  # their inputs come times pi
         factors[: len(roles)] = strength * shares / max(total, _FEWEST_ROWS)
         return factors
 
 
-def _in_later_block(network: DeepQMLP) -> np.ndarray:
+def _in_later_stage(network: DeepQMLP) -> np.ndarray:
     return np.arange(len(network.roles)) >= len(network.chain.stages[0].task.weights)
 
 
-@dataclass(repr=False, eq=False, kw_only=True)
-class _DeepQMLPModel(_QMLPModel):
-    num_blocks: int = 2
-
-    _network_type = DeepQMLP  # type: ignore[assignment]
-
-    def _design(self, num_outputs: int) -> dict[str, Any]:
-        return super()._design(num_outputs) | {"num_blocks": self.num_blocks}
-
-
+@register
 @dataclass(repr=False, eq=False, kw_only=True)
 class QMLPClassifier(_QMLPModel, Classifier):
     """A `QMLP` with one qubit a feature, and a softmax over its head.
@@ -108,26 +92,37 @@ class QMLPClassifier(_QMLPModel, Classifier):
             later values beyond it take its nearer end. None leaves the features as they are.
         bias: Give the head a bias.
 
-    `Parameters` lists the rest.
+    `Model` lists the rest.
     """
 
 
+@register
 @dataclass(repr=False, eq=False, kw_only=True)
 class QMLPRegressor(_QMLPModel, Regressor):
     """A `QMLP` with one qubit a feature. Its parameters are those of `QMLPClassifier`."""
 
 
+@register
 @dataclass(repr=False, eq=False, kw_only=True)
-class DeepQMLPClassifier(_DeepQMLPModel, Classifier):
+class DeepQMLPClassifier(_QMLPModel, Classifier):
     """A `DeepQMLP` with one qubit a feature, and a softmax over its head.
 
     Args:
-        num_blocks: The circuits in a row, each of ``num_layers`` layers.
+        num_blocks: The stages: circuits in a row, each of ``num_layers`` layers.
 
-    The rest is as in `QMLPClassifier`. ``feature_map`` and ``ansatz`` may list a circuit a block.
+    The rest is as in `QMLPClassifier`. ``feature_map`` and ``ansatz`` may list a circuit a stage.
     """
 
+    num_blocks: int = 2
 
+    network_type = DeepQMLP
+
+
+@register
 @dataclass(repr=False, eq=False, kw_only=True)
-class DeepQMLPRegressor(_DeepQMLPModel, Regressor):
+class DeepQMLPRegressor(_QMLPModel, Regressor):
     """A `DeepQMLP` with one qubit a feature. Its parameters are those of `DeepQMLPClassifier`."""
+
+    num_blocks: int = 2
+
+    network_type = DeepQMLP

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 from qiskit_machine_learning.optimizers import Optimizer
 
 from qiskit_qcnn_noise.gradients.rules import SPSA, Adjoint
-from qiskit_qcnn_noise.models.parameters import Parameters
 from qiskit_qcnn_noise.neural_networks.network import QuantumNetwork
 from qiskit_qcnn_noise.optimizers.foreign import SCIPY_WITH_GRADIENT, SCIPY_WITHOUT_GRADIENT
 from qiskit_qcnn_noise.optimizers.step_rules import Adagrad, Adam, BoldDriver, StepRule
@@ -40,9 +39,9 @@ class Schedule(NamedTuple):
 
 
 def choose_schedule(
-    settings: Parameters, network: QuantumNetwork, rows: int, iterations: int, one_epoch: bool
+    settings: Any, network: QuantumNetwork, rows: int, iterations: int, one_epoch: bool
 ) -> Schedule:
-    """Resolve the defaults. ``iterations`` are those that a SciPy method gets."""
+    """Resolve an estimator's defaults. ``iterations`` are those that a SciPy method gets."""
     batch = settings.batch_size if (settings.batch_size or rows) < rows else None
     loss_moves = (
         not network.is_exact

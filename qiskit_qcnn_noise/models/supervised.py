@@ -1,4 +1,4 @@
-"""What classifiers and regressors each add to a trainable model."""
+"""What classifiers and regressors each add to a model."""
 
 from dataclasses import dataclass
 from typing import Any, Self
@@ -10,14 +10,15 @@ from sklearn.metrics import r2_score
 from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
-from qiskit_qcnn_noise.models.fitting import Trainable
+from qiskit_qcnn_noise.models.base import Model
+from qiskit_qcnn_noise.models.encoding import Learnt
 from qiskit_qcnn_noise.models.validation import Samples
 from qiskit_qcnn_noise.neural_networks.losses import BinaryCrossEntropy, CrossEntropy
 from qiskit_qcnn_noise.neural_networks.objective import Data, Objective
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
-class Classifier(ClassifierMixin, Trainable):
+class Classifier(ClassifierMixin, Model):
     """A classifier of any labels.
 
     Args:
@@ -46,29 +47,24 @@ class Classifier(ClassifierMixin, Trainable):
             raise ValueError(
                 "class_weight='balanced' needs all data at once; give partial_fit a dict."
             )
-        self._announced = classes
-        try:
-            return self._fit(X, y, sample_weight, go_on=True, one_epoch=True)
-        finally:
-            del self._announced
+        return self._fit(X, y, sample_weight, one_epoch=True, classes=classes)
 
-    def _read_targets(self, y: np.ndarray, reset: bool) -> np.ndarray:
+    def _read_targets(self, y: np.ndarray, reset: bool, classes: Any) -> np.ndarray:
         y = column_or_1d(y, warn=True)
         if y.dtype.kind == "f":
             check_array(y, ensure_2d=False, input_name="y")
         check_classification_targets(y)
         if reset:
-            announced = getattr(self, "_announced", None)
-            self.classes_ = np.unique(y if announced is None else announced)
+            self.classes_ = np.unique(y if classes is None else classes)
             if len(self.classes_) < 2:
                 raise ValueError(
                     f"y holds only one class, {self.classes_[0]!r}; a classifier needs two."
                 )
         known = {label: index for index, label in enumerate(self.classes_.tolist())}
-        labels, places = np.unique(y, return_inverse=True)
+        labels, indices = np.unique(y, return_inverse=True)
         if unknown := [label for label in labels.tolist() if label not in known]:
             raise ValueError(f"y holds the labels {unknown}, which are not among {self.classes_}.")
-        return np.array([known[label] for label in labels.tolist()])[places]
+        return np.array([known[label] for label in labels.tolist()])[indices]
 
     def _weigh(self, samples: Samples) -> Samples:
         totals = np.bincount(samples.targets, samples.weights, len(self.classes_))
@@ -89,9 +85,8 @@ class Classifier(ClassifierMixin, Trainable):
             )
         return samples._replace(weights=samples.weights * factors[samples.targets])
 
-    def _learn_targets(self, samples: Samples) -> int:
-        self._targets = {"outputs": len(self.classes_)}
-        return len(self.classes_)
+    def _learn_targets(self, samples: Samples) -> Learnt:
+        return {"outputs": len(self.classes_)}
 
     def _loss_targets(self, targets: np.ndarray, objective: Objective) -> np.ndarray:
         if isinstance(objective.loss, CrossEntropy | BinaryCrossEntropy):
@@ -99,7 +94,7 @@ class Classifier(ClassifierMixin, Trainable):
         count = objective.head.num_outputs  # other losses pull each class's output to +1, else -1
         return 2.0 * (targets[:, None] == (np.arange(count) if count > 1 else 1)) - 1
 
-    def _score_outputs(self, outputs: np.ndarray, data: Data) -> float:
+    def score_outputs(self, outputs: np.ndarray, data: Data) -> float:
         targets = data.targets if data.targets.ndim == 1 else _winners(data.targets)
         return float((_winners(outputs) == targets) @ data.shares)
 
@@ -136,7 +131,7 @@ def _winners(outputs: np.ndarray) -> np.ndarray:
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
-class Regressor(RegressorMixin, Trainable):
+class Regressor(RegressorMixin, Model):
     """A regressor of one target or several. With a head, it trains on standardised targets."""
 
     _default_loss = "squared_error"
@@ -148,16 +143,16 @@ class Regressor(RegressorMixin, Trainable):
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Train one more epoch. The first call fixes the scaling."""
-        return self._fit(X, y, sample_weight, go_on=True, one_epoch=True)
+        return self._fit(X, y, sample_weight, one_epoch=True)
 
-    def _read_targets(self, y: np.ndarray, reset: bool) -> np.ndarray:
+    def _read_targets(self, y: np.ndarray, reset: bool, classes: Any) -> np.ndarray:
         return check_array(y, ensure_2d=False, dtype=float, order="C", input_name="y")
 
-    def _learn_targets(self, samples: Samples) -> int:
+    def _learn_targets(self, samples: Samples) -> Learnt:
         table = samples.targets.reshape(len(samples.targets), -1)
         count = table.shape[1]
         centre, scale = np.zeros(count), np.ones(count)
-        design = self._design(count)
+        design = self.design(count)
         if design["num_outputs"]:
             if design["bias"]:
                 centre = np.average(table, axis=0, weights=samples.weights)
@@ -169,13 +164,12 @@ class Regressor(RegressorMixin, Trainable):
                 f"Without a head the outputs stay within +-{self._largest_output():g}, but y "
                 f"reaches {table.flat[np.abs(table).argmax()]:g}. Scale y, or use a head."
             )
-        self._targets = {
+        return {
             "outputs": count,
             "centre": centre,
             "scale": scale,
             "flat": samples.targets.ndim == 1,
         }
-        return count
 
     def _largest_output(self) -> float:
         """That of the circuit, without a head."""
@@ -189,7 +183,7 @@ class Regressor(RegressorMixin, Trainable):
             )
         return (table - self._targets["centre"]) / scale
 
-    def _score_outputs(self, outputs: np.ndarray, data: Data) -> float:
+    def score_outputs(self, outputs: np.ndarray, data: Data) -> float:
         return (
             r2_score(data.targets, outputs, sample_weight=data.shares)
             if len(outputs) > 1

@@ -1,93 +1,186 @@
-"""One fit as the optimisers see it: batches, penalty, adversary, history and early stopping."""
+"""One fit: its plan, the state that it reaches, and `train`, which leads from one to the other."""
 
 import copy
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
+from tqdm.auto import tqdm
 
-from qiskit_qcnn_noise.models.parameters import Parameters
+from qiskit_qcnn_noise.models.schedule import Schedule
+from qiskit_qcnn_noise.models.validation import Samples
 from qiskit_qcnn_noise.neural_networks.network import QuantumNetwork
 from qiskit_qcnn_noise.neural_networks.objective import Data, Objective
-from qiskit_qcnn_noise.optimizers.loop import Problem, Progress
+from qiskit_qcnn_noise.optimizers.foreign import minimize_with
+from qiskit_qcnn_noise.optimizers.loop import Callback, Problem, Progress, descend
+from qiskit_qcnn_noise.optimizers.step_rules import StepRule
+from qiskit_qcnn_noise.storage import fingerprint
+from qiskit_qcnn_noise.utils.checks import check_count
 
 
-class Record:
-    """All that a fit needs to go on exactly where it stopped. `vars` of it is plain data.
+@dataclass
+class TrainingState:
+    """All that a fit needs to go on exactly where it stopped. `vars` of it is plain data."""
 
-    Attributes:
-        epochs: The epoch that this fit ends at, if its optimiser does not decide that.
-        best: The least validation loss so far, its epoch and its weights.
-    """
+    seed: int
+    progress: dict[str, Any]  # `vars` of a `Progress`
+    order: np.random.Generator  # shuffles the batches
+    epochs: int | None = None  # the epoch to end at, if the optimiser does not decide that
+    history: list[dict[str, Any]] = field(default_factory=list)
+    perturbation: np.ndarray | None = None  # the adversary's
+    best: tuple[float, int, np.ndarray] | None = None  # validation loss, epoch and weights
+    optimizer: str = ""
+    data: str = ""  # a fingerprint, if the optimiser compares losses
 
-    def __init__(self, seed: int, weights: np.ndarray) -> None:
-        self.seed = seed
-        self.progress = vars(Progress(weights))
-        self.epochs: int | None = None
-        self.history: list[dict[str, float]] = []
-        self.order = np.random.default_rng([seed, 1])
-        self.perturbation: np.ndarray | None = None
-        self.best: tuple[float, int, np.ndarray] | None = None
-        self.optimizer = ""
-        self.data = ""
-
-    @classmethod
-    def of(cls, plain: dict[str, Any]) -> "Record":
-        record = cls.__new__(cls)
-        vars(record).update(plain)
-        return record.copy()
-
-    def copy(self) -> "Record":
+    def copy(self) -> "TrainingState":
         """Arrays and history rows are never changed in place, so they are shared."""
-        twin = copy.copy(self)
-        twin.progress, twin.history = dict(self.progress), list(self.history)
-        twin.order = copy.deepcopy(self.order)
-        return twin
+        order = copy.deepcopy(self.order)
+        return replace(self, progress=dict(self.progress), history=list(self.history), order=order)
 
 
-class Watch(NamedTuple):
-    """What to measure after each epoch besides the loss."""
+class EarlyStopping(NamedTuple):
+    """How many rows to hold out, and how many epochs to wait for their loss to fall."""
 
-    clean: tuple[Objective, Data] | None
-    validation: Data | None
+    fraction: float
+    patience: int
+    by_class: bool
     score: Callable[[np.ndarray, Data], float]
-    on_epoch: Callable[[], None]
 
 
-class Training(Problem):
-    """The penalised loss of an estimator's network on its training data."""
+class Plan(NamedTuple):
+    """A fit, checked and ready to run."""
+
+    network: QuantumNetwork
+    samples: Samples
+    objective: Objective
+    data: Data
+    clean: tuple[Objective, Data] | None  # the same without noise, if that loss is tracked
+    compare_clean_loss: bool
+    penalty: np.ndarray
+    schedule: Schedule
+    tol: float
+    early_stopping: EarlyStopping | None
+    callback: Callback | None
+    title: str | None  # that of the progress bar, if there is one
+    identity: str  # finds a checkpoint or a device's journal
+    seed: int | None
+    first_weights: Callable[[np.random.RandomState], np.ndarray]
+    previous: TrainingState | None  # what a warm start goes on from
+    resumed: tuple[TrainingState, np.random.Generator] | None  # a checkpoint's state and stream
+
+
+class Trained(NamedTuple):
+    """What a fit has learnt, and the error or Ctrl-C that cut it short, if any."""
+
+    weights: np.ndarray
+    state: TrainingState
+    error: BaseException | None = None
+
+
+def train(plan: Plan, between_epochs: Callable[[TrainingState], None]) -> Trained:
+    """Run a fit. Only a failure before the first step, which leaves nothing to keep, is raised."""
+    optimizer, start, progress = plan.schedule.optimizer, None, None
+    try:
+        with plan.network.place.call("fit", plan.identity):
+            state = _first_state(plan)
+            progress = Progress(**state.progress)
+            start, epochs = progress.weights, state.epochs
+            between_epochs(state)
+            looks = {"desc": plan.title, "unit": "epoch", "disable": not plan.title}
+            with tqdm(total=epochs, initial=progress.epoch, **looks) as bar:
+                problem = _Training(plan, state, bar, between_epochs)
+                if isinstance(optimizer, StepRule):
+                    descend(problem, optimizer, progress, epochs or 0, plan.callback)
+                else:
+                    minimize_with(optimizer, problem, progress, epochs, plan.tol, plan.callback)
+    except BaseException as error:
+        if progress is None or progress.weights is start:
+            raise
+        return Trained(progress.weights, state, error)
+    return Trained(state.best[2] if state.best else progress.weights, state)
+
+
+def history_table(plan: Plan, state: TrainingState) -> pd.DataFrame:
+    """A row for each epoch, and in ``attrs`` the defaults that were chosen."""
+    network, columns = plan.network, None if state.history else ["epoch", "loss", "learning_rate"]
+    table = pd.DataFrame(state.history, columns=columns)
+    table.attrs = {
+        "optimizer": state.optimizer,
+        "gradient": type(network.gradient).__name__,
+        "epsilon": getattr(network.gradient, "epsilon", None),
+        "max_iter": state.epochs,
+        "batch_size": plan.schedule.batch_size,
+        "loss": repr(plan.objective.loss),
+        "shots": network.place.shots,
+        "seed": state.seed,
+    }
+    if network.place.device is not None:
+        table.attrs["device"] = network.place.device.last_call
+    return table
+
+
+def _first_state(plan: Plan) -> TrainingState:
+    rng, (optimizer, _, epochs) = plan.network.place.rng, plan.schedule
+    if plan.resumed is not None:
+        state, stream = plan.resumed
+        rng.bit_generator.state = stream.bit_generator.state
+        return state
+    if (state := plan.previous) is None:
+        # On a device this stream comes from the journal, so that a replay starts the same.
+        seed = int(rng.integers(2**32)) if plan.seed is None else plan.seed
+        progress = Progress(plan.first_weights(np.random.RandomState(seed)))
+        state = TrainingState(seed, vars(progress), np.random.default_rng([seed, 1]))
+    name = plan.schedule.name
+    data = fingerprint(*plan.samples) if getattr(optimizer, "compares_losses", False) else ""
+    kept = state.progress["state"] if name == state.optimizer else {}
+    if data != state.data:  # a loss on other data is no guide to the next one
+        kept = {key: value for key, value in kept.items() if key != "loss"}
+    state.progress |= {"state": kept, "last_loss": None}
+    last = None if epochs is None else state.progress["epoch"] + epochs
+    return replace(state, optimizer=name, data=data, epochs=last, best=None)
+
+
+def _hold_out(targets: np.ndarray, rule: EarlyStopping, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """The rows to train on, and those to validate on."""
+    order = np.random.default_rng([seed, 2]).permutation(len(targets))
+    if rule.by_class:  # every so-manyth row of each class
+        order = order[np.argsort(targets[order], kind="stable")]
+    count = check_count("With early_stopping, the number of rows", len(order), 2)
+    held = min(max(round(rule.fraction * count), 1), count - 1)
+    picks = ((np.arange(held) + 0.5) * count / held).astype(int)
+    return np.sort(np.delete(order, picks)), order[picks]
+
+
+class _Training(Problem):
+    """A fit as the optimisers see it: batches, penalty, adversary, history and early stopping."""
 
     def __init__(
-        self,
-        settings: Parameters,
-        network: QuantumNetwork,
-        objective: Objective,
-        data: Data,
-        batch_size: int | None,
-        penalty: np.ndarray,
-        record: Record,
-        watch: Watch,
+        self, plan: Plan, state: TrainingState, bar: tqdm, on_epoch: Callable[[TrainingState], None]
     ) -> None:
-        self._settings, self._data, self._record, self._watch = settings, data, record, watch
-        self._clean_objective, self._batch_size = objective, batch_size
-        self._penalty = penalty if penalty.any() else None
-        self._objective: Any = objective
-        adversary = network.place.noise.attack
-        self._is_attacked = adversary is not None
-        if adversary is not None:
-            self._objective = network.attacked(objective, adversary)
-            if record.perturbation is not None:
-                self._objective.perturbation = record.perturbation
-        self._clean_loss: tuple[np.ndarray | None, float] = (None, 0.0)
+        self._plan, self._state, self._bar, self._on_epoch = plan, state, bar, on_epoch
+        self._data, self._clean = plan.data, plan.clean
+        if plan.early_stopping is not None:
+            kept, held = _hold_out(plan.samples.targets, plan.early_stopping, state.seed)
+            self._data, self._validation = plan.data.subset(kept), plan.data.subset(held)
+            self._clean = plan.clean and (plan.clean[0], plan.clean[1].subset(kept))
+        self._penalty = plan.penalty if plan.penalty.any() else None
+        self._objective: Any = plan.objective
+        if (adversary := plan.network.place.noise.attack) is not None:
+            self._objective = plan.network.attacked(plan.objective, adversary)
+            if state.perturbation is not None:
+                self._objective.perturbation = state.perturbation
+        self._last_clean: tuple[np.ndarray | None, float] = (None, 0.0)
 
     def begin_epoch(self, weights: np.ndarray) -> Iterable[tuple[Any, float]]:
-        if self._is_attacked:
+        if self._objective is not self._plan.objective:
             self._objective.ascend(self._data, weights)
-            self._record.perturbation = self._objective.perturbation
-        count, size = len(self._data.rows), self._batch_size
+            self._state.perturbation = self._objective.perturbation
+        count, size = len(self._data.rows), self._plan.schedule.batch_size
         if size is None or size >= count:
             return ((None, 1.0),)
-        return self._batches(self._data.chunk(self._record.order.permutation(count)), size)
+        return self._batches(self._data.chunk(self._state.order.permutation(count)), size)
 
     @staticmethod
     def _batches(shuffled: Data, size: int) -> Iterable[tuple[Data, float]]:
@@ -110,40 +203,39 @@ class Training(Problem):
         return self._objective.value(self._data, weights) + penalty
 
     def loss_to_compare(self, weights: np.ndarray) -> float | None:
-        return self._clean(weights) if self._settings.compare_clean_loss else None
+        return self._clean_loss(weights) if self._plan.compare_clean_loss else None
 
-    def _clean(self, weights: np.ndarray) -> float:
-        if self._clean_loss[0] is not weights:
-            assert self._watch.clean is not None
-            objective, data = self._watch.clean
-            self._clean_loss = (weights, objective.value(data, weights))
-        return self._clean_loss[1]
+    def _clean_loss(self, weights: np.ndarray) -> float:
+        if self._clean is not None and self._last_clean[0] is not weights:
+            objective, data = self._clean
+            self._last_clean = (weights, objective.value(data, weights))
+        return self._last_clean[1]
 
     def end_epoch(self, progress: Progress) -> None:
-        row = {
-            "epoch": progress.epoch,
-            "loss": progress.last_loss,
-            "learning_rate": progress.state.get("rate", np.nan),
-        }
-        if self._watch.clean is not None:
-            row["clean_loss"] = self._clean(progress.weights)
-        has_stalled = self._watch.validation is not None and self._validate(progress, row)
-        self._record.history.append(row)  # type: ignore[arg-type]
-        self._record.progress = dict(vars(progress))
+        rate, state = progress.state.get("rate", np.nan), self._state
+        row = {"epoch": progress.epoch, "loss": progress.last_loss, "learning_rate": rate}
+        if self._clean is not None:
+            row["clean_loss"] = self._clean_loss(progress.weights)
+        rule = self._plan.early_stopping
+        has_stalled = rule is not None and self._validate(rule, progress, row)
+        state.history.append(row)
+        state.progress = dict(vars(progress))
         if has_stalled:
-            self._record.epochs = progress.epoch
-        self._watch.on_epoch()
+            state.epochs = progress.epoch
+        if self._plan.title:
+            self._bar.set_postfix(loss=f"{progress.last_loss:.4g}", refresh=False)
+            self._bar.update()
+        self._on_epoch(state)
         if has_stalled:
             raise StopIteration
 
-    def _validate(self, progress: Progress, row: dict[str, Any]) -> bool:
-        data, objective, record = self._watch.validation, self._clean_objective, self._record
-        assert data is not None
+    def _validate(self, rule: EarlyStopping, progress: Progress, row: dict[str, Any]) -> bool:
+        data, objective = self._validation, self._plan.objective
         outputs = objective.outputs(data.rows, progress.weights)
         loss = row["validation_loss"] = objective.mean(outputs, data)
-        row["validation_score"] = self._watch.score(outputs, data)
-        least, since, _ = record.best or (np.inf, progress.epoch, None)
+        row["validation_score"] = rule.score(outputs, data)
+        least, since, _ = self._state.best or (np.inf, progress.epoch, None)
         if loss < least:
-            since = progress.epoch if loss < least - self._settings.tol else since
-            record.best = (loss, since, progress.weights)
-        return progress.epoch - since >= self._settings.n_iter_no_change
+            since = progress.epoch if loss < least - self._plan.tol else since
+            self._state.best = (loss, since, progress.weights)
+        return progress.epoch - since >= rule.patience

@@ -1,12 +1,13 @@
-"""Checks users' tables and labels. Errors name the column and the cause."""
+"""Checks users' parameters, tables and labels. Errors name the column and the cause."""
 
+from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from sklearn.utils.validation import validate_data
 
-from qiskit_qcnn_noise.utils.checks import MAX_MAGNITUDE
+from qiskit_qcnn_noise.utils.checks import MAX_MAGNITUDE, check_count, check_interval, check_range
 
 
 class Samples(NamedTuple):
@@ -15,6 +16,41 @@ class Samples(NamedTuple):
     rows: np.ndarray
     targets: np.ndarray
     weights: np.ndarray
+
+
+def check_parameters(model: Any) -> None:
+    """Check those of an estimator that neither its network nor its schedule does."""
+    for name, least in (("max_iter", 0), ("batch_size", 1)):
+        if getattr(model, name) is not None:
+            check_count(name, getattr(model, name), least)
+    check_count("n_iter_no_change", model.n_iter_no_change)
+    check_range("tol", model.tol)
+    check_range("alpha", model.alpha)
+    check_range("validation_fraction", model.validation_fraction, 1e-9, 1 - 1e-9)
+    if model.init_range is not None:
+        check_interval("init_range", model.init_range)
+    if not (model.callback is None or callable(model.callback)):
+        raise TypeError(f"callback must be callable, got {model.callback!r}.")
+
+
+def read_seed(random_state: Any) -> int | None:
+    """The seed of one fit."""
+    if isinstance(random_state, np.random.RandomState):
+        return int(random_state.randint(2**31))
+    if isinstance(random_state, np.random.Generator):
+        return int(random_state.integers(2**32))
+    if random_state is None or (
+        isinstance(random_state, Integral) and 0 <= int(random_state) < 2**32
+    ):
+        return None if random_state is None else int(random_state)
+    raise ValueError(
+        f"random_state must be None, an integer below 2**32 or a generator, got {random_state!r}."
+    )
+
+
+def in_double(rows: np.ndarray) -> np.ndarray:
+    """Rows in double precision and C order, so that no result depends on how they came."""
+    return rows if rows.dtype == object else np.ascontiguousarray(rows, np.result_type(rows, float))
 
 
 def read_table(model: Any, X: Any, reset: bool) -> np.ndarray:
@@ -82,15 +118,14 @@ def read_sample_weight(sample_weight: Any, count: int) -> np.ndarray:
     return np.broadcast_to(weights, count).copy()
 
 
-def merge_repeats(
-    rows: np.ndarray, targets: np.ndarray, weights: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def merge_repeats(samples: Samples) -> Samples:
     """Sort the samples, and merge equal ones by adding their weights.
 
     Training magnifies rounding errors. After this it gives the very same model for any order of
     the rows, and for a row twice as for that row with weight two.
     """
+    rows, targets, weights = samples
     table = np.ascontiguousarray(np.column_stack([rows, targets])) + 0.0  # -0.0 becomes 0.0
     keys = table.view(np.dtype((np.void, table[0].nbytes))).ravel()
     _, first, groups = np.unique(keys, return_index=True, return_inverse=True)
-    return rows[first], targets[first], np.bincount(groups, weights)
+    return Samples(rows[first], targets[first], np.bincount(groups, weights))

@@ -13,8 +13,9 @@ from typing import Any, NamedTuple
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
-from qiskit_qcnn_noise.models.files import MAY_BE_LEFT_OUT, dumps, loads
+from qiskit_qcnn_noise.models.files import dumps, loads
 from qiskit_qcnn_noise.storage import NotPlainError, fingerprint, to_plain
+from qiskit_qcnn_noise.storage.models import MAY_BE_LEFT_OUT
 from qiskit_qcnn_noise.studies.store import RunRecord
 from qiskit_qcnn_noise.utils.version import VERSION
 

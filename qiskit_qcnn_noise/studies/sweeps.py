@@ -11,7 +11,7 @@ from sklearn.base import clone
 from sklearn.exceptions import FitFailedWarning
 from tqdm import tqdm
 
-from qiskit_qcnn_noise.models.parameters import PLACE
+from qiskit_qcnn_noise.models.base import PLACE
 from qiskit_qcnn_noise.storage import describe, fingerprint
 from qiskit_qcnn_noise.studies.assignments import Assignment, Condition, Splits
 from qiskit_qcnn_noise.studies.grid import Grid, expand, label

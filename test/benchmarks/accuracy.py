@@ -65,8 +65,8 @@ def held_out(model, _, X, X_test, y, y_test):
 class WithoutCRZ(qn.QMLPClassifier):
     """The default recipe with every CRZ held at the identity."""
 
-    def _first_angles(self, network, draws):
-        return super()._first_angles(network, draws) * (network.roles != "crz")
+    def first_angles(self, network, draws):
+        return super().first_angles(network, draws) * (network.roles != "crz")
 
     def _data(self, network, samples):
         objective, data = super()._data(network, samples)
@@ -146,7 +146,7 @@ class Unentangled:
     """A QCNN of which only one SU(2) on each kept qubit is left."""
 
     @staticmethod
-    def _network_type(**options):
+    def network_type(**options):
         def one_qubit_gates(width, *others):
             whole = qcnn_circuit(width, *others)
             circuit, weights = QuantumCircuit(width), ParameterVector("w", 3 * len(whole.kept))

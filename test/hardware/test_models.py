@@ -30,7 +30,7 @@ def noise_models():
 
 def features(model, rows):
     """What the head reads, which shots scatter by at most 1 / sqrt(shots)."""
-    return model.network_.features(model._network_rows(rows), model.weights_)
+    return model.network_.features(model.encode(rows), model.weights_)
 
 
 @pytest.mark.parametrize("scattered", [False, True], ids=["chosen", "scattered"])

@@ -188,7 +188,7 @@ def test_a_cut_or_a_flipped_bit_is_refused(path):
     [
         ({"format_version": 2, "written_by": "9.0"}, "model.qnn was written by the newer .* 9.0"),
         ({"format": "qiskit_qcnn_noise run"}, "model.qnn is not a saved model"),
-        ({"content": {"estimator": "Popen", "settings": {}}}, "model.qnn is damaged.*Popen"),
+        ({"content": {"estimator": "Popen", "settings": {}}}, "model.qnn cannot be loaded.*Popen"),
     ],
 )
 def test_other_files_are_refused_by_name(path, changes, message):

@@ -250,7 +250,7 @@ def test_bound_circuits_export_and_give_the_models_values(kind):
     last, file = model.bound_circuits(X[7:8])[0][-1], BytesIO()
     qpy.dump(last, file)
     network = model.network_
-    expected = network.features(model._network_rows(X[7:8]), model.weights_)[0]
+    expected = network.features(model.encode(X[7:8]), model.weights_)[0]
     for circuit in (qpy.load(BytesIO(file.getvalue()))[0], qasm3.loads(qasm3.dumps(last))):
         paulis = network.chain.stages[-1].task.paulis
         found = [

@@ -21,7 +21,7 @@ def test_an_attack_keeps_its_budget_and_beats_chance(model):
     result = qn.attack(model, X, y, 0.05)
     assert np.abs(result.perturbation).mean() <= 0.05 + 1e-12
     assert result.clean_score == pytest.approx(model.score(X, y))
-    objective, data = model._data(model.network_, model._samples(X, y, None, reset=False))
+    objective, data = model.objective(X, y)
     attacked = model.network_.attacked(objective, qn.AdversarialNoise(0.05))
     for change in np.random.default_rng(0).normal(size=(20, result.perturbation.size)):
         attacked.perturbation = 0.05 * change / np.abs(change).mean()

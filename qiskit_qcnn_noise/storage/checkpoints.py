@@ -1,0 +1,43 @@
+"""Keeps a fit's progress in a file, in the format of `save`."""
+
+from collections.abc import Callable
+from pathlib import Path
+from time import perf_counter
+from typing import Any
+
+from qiskit_qcnn_noise.storage.models import unpack_model
+from qiskit_qcnn_noise.utils.files import StrPath, write_atomically
+
+_TRAINING_PER_WRITING = 20  # so that checkpoints take at most a twentieth of the time
+
+
+class Checkpoint:
+    """The file of one fit."""
+
+    def __init__(self, path: StrPath) -> None:
+        self._path, self._due = Path(path), 0.0
+
+    def unfinished(self, identity: str) -> dict[str, Any] | None:
+        """What the fit of this identity left behind, if anything. Raises if another fit did."""
+        if not self._path.exists():
+            return None
+        content = unpack_model(self._path.read_bytes(), self._path)
+        found = content["state"].get("_unfinished")
+        if found not in (None, identity):
+            raise ValueError(
+                f"{self._path} holds an unfinished fit with other settings or data. Repeat that "
+                "call to finish it, delete the file, or give another checkpoint."
+            )
+        return content if found else None
+
+    def offer(self, pack: Callable[[], bytes]) -> None:
+        """Write what ``pack`` gives if a write is due, as the first one is; else on `flush`."""
+        self._pack = pack
+        if perf_counter() >= self._due:
+            self.flush()
+
+    def flush(self, pack: Callable[[], bytes] | None = None) -> None:
+        """Write what ``pack`` gives, or else the last offer."""
+        start = perf_counter()
+        write_atomically(self._path, (pack or self._pack)())
+        self._due = perf_counter() + _TRAINING_PER_WRITING * (perf_counter() - start)
