@@ -62,6 +62,10 @@ class Cloud:
         jobs = self.jobs.values()
         return sum(job.program.shots * n for job, n in zip(jobs, self.circuits, strict=True))
 
+    def restore(self, jobs):
+        for job_id, job in jobs.items():
+            self.jobs[job_id] = SimpleNamespace(**job, state={"status": "Completed"})
+
     def _step(self, step):
         self.requests[step] += 1
         if self.faults[step] and (fault := self.faults[step].pop(0)):
@@ -129,6 +133,8 @@ class Cloud:
         if job.state["status"] != "Completed":
             return ""
         self._step("result")
+        if hasattr(job, "result"):
+            return job.result
         options = SimulatorOptions(seed_simulator=100_000 * list(self.jobs).index(job_id))
         items = [
             {
