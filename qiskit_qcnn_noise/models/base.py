@@ -3,27 +3,21 @@
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from qiskit.circuit import QuantumCircuit
 from sklearn.base import BaseEstimator, is_classifier
+from sklearn.utils import Bunch
 from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
 from qiskit_qcnn_noise.models import validation
 from qiskit_qcnn_noise.models.cost import check_affordable
 from qiskit_qcnn_noise.models.encoding import Learnt, learn_range, rescale
 from qiskit_qcnn_noise.models.schedule import choose_schedule
-from qiskit_qcnn_noise.models.training import (
-    EarlyStopping,
-    Plan,
-    Trained,
-    TrainingState,
-    history_table,
-    train,
-)
+from qiskit_qcnn_noise.models.training import Plan, Trained, TrainingState, history_table, train
 from qiskit_qcnn_noise.models.validation import Samples, in_double
 from qiskit_qcnn_noise.neural_networks.circuit_network import CircuitNetwork
 from qiskit_qcnn_noise.neural_networks.network import QuantumNetwork
@@ -123,7 +117,7 @@ class Model(BaseEstimator, ABC):
     network_type: ClassVar[type[QuantumNetwork]] = CircuitNetwork
     """The class of the network."""
     _default_loss: ClassVar[str]
-    _default_iterations = 200  # those of a SciPy method
+    _iterations = 200  # those of a SciPy method
     _first_head = 0.1  # the largest of the head's first weights
     _needs_place = None  # the name of a backend or estimator that a file did not hold
 
@@ -203,7 +197,7 @@ class Model(BaseEstimator, ABC):
             if plan.network.place.device is not None and not one_epoch:
                 check_affordable(self, plan.schedule, X, y, sample_weight)
             trained = train(plan, between_epochs)
-        self.__dict__ = vars(draft._with(plan, trained))
+        self.__dict__ = draft._with(plan, trained).__dict__
         if checkpoint is not None:
             checkpoint.flush(None if trained.error else self.to_bytes)
         if trained.error:
@@ -214,7 +208,10 @@ class Model(BaseEstimator, ABC):
         self, X: Any, y: Any, sample_weight: Any, one_epoch: bool = False, classes: Any = None
     ) -> Plan:
         """Do all that can fail on bad input, learn the scaling and build the network."""
-        validation.check_parameters(self)
+        settings = Bunch(**{field.name: getattr(self, field.name) for field in fields(self)})
+        validation.check_parameters(settings)
+        if one_epoch:
+            settings.update(early_stopping=False, checkpoint=None)
         goes_on = (one_epoch or self.warm_start) and self.__sklearn_is_fitted__()
         samples = self._weigh(self._samples(X, y, sample_weight, not goes_on, classes))
         if not samples.weights.all():
@@ -238,45 +235,34 @@ class Model(BaseEstimator, ABC):
         if one_epoch and not goes_on:
             self._check_scaling(samples.rows[:1])
         schedule = choose_schedule(
-            self, network, len(samples.rows), self._default_iterations, one_epoch
+            settings, network, len(samples.rows), self._iterations, one_epoch
         )
         objective, data = self._data(network, samples)
         needed, present = self._targets["outputs"], network.head.num_outputs
         if present != needed and not (is_classifier(self) and (needed, present) == (2, 1)):
             raise ValueError(f"y needs {needed} outputs, but the network has {present}.")
-        clean = stopping = previous = resumed = None
+        clean = previous = resumed = None
         if self.track_clean_loss or self.compare_clean_loss:
             clean = self._data(self.network_type(**self._architecture), samples)
-        if self.early_stopping and not one_epoch:
-            patience, by_class = self.n_iter_no_change, is_classifier(self)
-            stopping = EarlyStopping(
-                self.validation_fraction, patience, by_class, self.score_outputs
-            )
         if goes_on:
             previous = self._state.copy()
             previous.progress["weights"] = self.weights_.copy()
         identity = ""
         if self.checkpoint or network.place.device:
             identity = self._identify(samples, self.weights_ if goes_on else None)
-        if (
-            self.checkpoint
-            and not one_epoch
-            and (left := Checkpoint(self.checkpoint).unfinished(identity))
-        ):
+        if settings.checkpoint and (left := Checkpoint(self.checkpoint).unfinished(identity)):
             resumed = TrainingState(**left["state"]["record"]), left["state"]["stream"]
         return Plan(
+            name=type(self).__name__,
+            settings=settings,
             network=network,
             samples=samples,
             objective=objective,
             data=data,
             clean=clean,
-            compare_clean_loss=self.compare_clean_loss,
             penalty=self.penalty(network, samples.weights.sum()),
             schedule=schedule,
-            tol=self.tol,
-            early_stopping=stopping,
-            callback=self.callback,
-            title=type(self).__name__ if self.verbose else None,
+            score=self.score_outputs,
             identity=identity,
             seed=seed,
             first_weights=partial(self._first_weights, network),
@@ -309,10 +295,8 @@ class Model(BaseEstimator, ABC):
         if self.init_range is not None:
             return random.uniform(*self.init_range, size=count)
         draws = random.uniform(-1, 1, size=count)
-        split = network.chain.num_weights
-        return np.append(
-            self.first_angles(network, draws[:split]), self._first_head * draws[split:]
-        )
+        angles, head = np.split(draws, [network.chain.num_weights])
+        return np.append(self.first_angles(network, angles), self._first_head * head)
 
     def _with(self, plan: Plan, trained: Trained) -> Self:
         """A copy that holds what was learnt."""
@@ -333,10 +317,8 @@ class Model(BaseEstimator, ABC):
 
     def _data(self, network: QuantumNetwork, samples: Samples) -> tuple[Objective, Data]:
         objective = network.objective(self._default_loss if self.loss is None else self.loss)
-        targets = self._loss_targets(samples.targets, objective)
-        return objective, network.data(
-            objective, self._encode(samples.rows), targets, samples.weights
-        )
+        rows, targets = self._encode(samples.rows), self._loss_targets(samples.targets, objective)
+        return objective, network.data(objective, rows, targets, samples.weights)
 
     def encode(self, X: Any) -> np.ndarray:
         """The rows ``X`` as ``network_`` takes them."""
@@ -351,7 +333,7 @@ class Model(BaseEstimator, ABC):
         """The outputs on ``X`` of a network designed for it and two classes, at first weights."""
         twin = copy.copy(self)
         rows = in_double(twin._read(X, reset=True))
-        vars(twin).update(classes_=np.arange(2))
+        twin.__dict__.update(classes_=np.arange(2))
         twin._inputs = twin._learn_inputs(Samples(rows, np.zeros(len(rows)), np.ones(len(rows))))
         twin._architecture = twin.design(2)
         network = twin._connect(0)
@@ -363,12 +345,9 @@ class Model(BaseEstimator, ABC):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "weights_")
 
-    def _place(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in PLACE}
-
     def _connect(self, seed: Any, **options: Any) -> QuantumNetwork:
         """Build the network where the parameters say."""
-        place = self._place()
+        place = {name: getattr(self, name) for name in PLACE}
         self._network = self.network_type(**self._architecture, **place, seed=seed, **options)
         self._built_for = {
             name: copy.copy(v) if isinstance(v, list) else v for name, v in place.items()
@@ -384,7 +363,7 @@ class Model(BaseEstimator, ABC):
                 f"This model was set to run on the {self._needs_place}, which files do not hold. "
                 "Say where it runs with using(...); using() alone is the exact simulator."
             )
-        if not all(_same(value, self._built_for[name]) for name, value in self._place().items()):
+        if not all(_same(getattr(self, name), value) for name, value in self._built_for.items()):
             self._connect(copy.deepcopy(self._network.place.rng))
         return self._network
 
@@ -500,7 +479,7 @@ class Model(BaseEstimator, ABC):
     def from_content(cls, content: dict[str, Any]) -> Self:
         """The fitted model that the ``content`` of a file describes."""
         model, state = cls(**content["settings"]), content["state"]
-        vars(model).update({name: state[name] for name in _STATE if name in state})
+        model.__dict__.update({name: state[name] for name in _STATE if name in state})
         model.history_, model._state = state["history"], TrainingState(**state["record"])
         model._needs_place = content["place"]
         count = model._connect(state["stream"]).num_weights

@@ -37,7 +37,7 @@ class _QCNNModel(Model):
     bias: bool | None = None
 
     network_type = QCNN
-    _default_iterations = 300
+    _iterations = 300
 
     def _read(self, X: Any, reset: bool) -> np.ndarray:
         X = read_states(X)
@@ -116,9 +116,6 @@ class _QCNNModel(Model):
             "bias": has_head and (self._inputs["bias"] if self.bias is None else self.bias),
         }
 
-    def _largest_output(self) -> float:
-        return 1.0
-
 
 def _like_expectations(targets: np.ndarray) -> bool:
     """Whether they lie in [-1, 1] and come near 0, as the values of Pauli strings would."""
@@ -166,3 +163,5 @@ class QCNNClassifier(_QCNNModel, Classifier):
 @dataclass(repr=False, eq=False, kw_only=True)
 class QCNNRegressor(_QCNNModel, Regressor):
     """A `QCNN` that predicts numbers. Its parameters are those of `QCNNClassifier`."""
+
+    _largest_output = 1.0

@@ -37,11 +37,7 @@ class Classifier(ClassifierMixin, Model):
         is_fitted = self.__sklearn_is_fitted__()
         if classes is None and not is_fitted:
             raise ValueError("classes must be passed on the first call to partial_fit.")
-        if (
-            classes is not None
-            and is_fitted
-            and not np.array_equal(np.unique(classes), self.classes_)
-        ):
+        if is_fitted and not (classes is None or np.array_equal(np.unique(classes), self.classes_)):
             raise ValueError(f"classes={classes} is not the same as before: {self.classes_}.")
         if self.class_weight == "balanced":
             raise ValueError(
@@ -98,12 +94,9 @@ class Classifier(ClassifierMixin, Model):
         targets = data.targets if data.targets.ndim == 1 else _winners(data.targets)
         return float((_winners(outputs) == targets) @ data.shares)
 
-    def _predictions(self, outputs: np.ndarray) -> np.ndarray:
-        return self.classes_[_winners(outputs)]
-
     def predict(self, X: Any) -> np.ndarray:
         """The most probable label of each row."""
-        return self._map_outputs(X, self._predictions)
+        return self._map_outputs(X, lambda outputs: self.classes_[_winners(outputs)])
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """The probability of each class, in the order of ``classes_``."""
@@ -135,6 +128,7 @@ class Regressor(RegressorMixin, Model):
     """A regressor of one target or several. With a head, it trains on standardised targets."""
 
     _default_loss = "squared_error"
+    _largest_output = np.inf  # that of the circuit, without a head
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -159,21 +153,13 @@ class Regressor(RegressorMixin, Model):
             spread = np.sqrt(np.average((table - centre) ** 2, axis=0, weights=samples.weights))
             varies = np.ptp(table, axis=0) > 0 if design["bias"] else spread > 0
             scale = np.where(varies, spread, 1.0)
-        elif np.abs(table).max() > self._largest_output() + 1e-9:
+        elif np.abs(table).max() > self._largest_output + 1e-9:
             raise ValueError(
-                f"Without a head the outputs stay within +-{self._largest_output():g}, but y "
+                f"Without a head the outputs stay within +-{self._largest_output:g}, but y "
                 f"reaches {table.flat[np.abs(table).argmax()]:g}. Scale y, or use a head."
             )
-        return {
-            "outputs": count,
-            "centre": centre,
-            "scale": scale,
-            "flat": samples.targets.ndim == 1,
-        }
-
-    def _largest_output(self) -> float:
-        """That of the circuit, without a head."""
-        return np.inf
+        flat = samples.targets.ndim == 1
+        return {"outputs": count, "centre": centre, "scale": scale, "flat": flat}
 
     def _loss_targets(self, targets: np.ndarray, objective: Objective) -> np.ndarray:
         table, scale = targets.reshape(len(targets), -1), self._targets["scale"]
@@ -184,16 +170,10 @@ class Regressor(RegressorMixin, Model):
         return (table - self._targets["centre"]) / scale
 
     def score_outputs(self, outputs: np.ndarray, data: Data) -> float:
-        return (
-            r2_score(data.targets, outputs, sample_weight=data.shares)
-            if len(outputs) > 1
-            else np.nan
-        )
-
-    def _predictions(self, outputs: np.ndarray) -> np.ndarray:
-        values = outputs * self._targets["scale"] + self._targets["centre"]
-        return values[:, 0] if self._targets["flat"] else values
+        scored = len(outputs) > 1
+        return r2_score(data.targets, outputs, sample_weight=data.shares) if scored else np.nan
 
     def predict(self, X: Any) -> np.ndarray:
         """The predicted targets."""
-        return self._map_outputs(X, self._predictions)
+        values = self._map_outputs(X, np.asarray) * self._targets["scale"] + self._targets["centre"]
+        return values[:, 0] if self._targets["flat"] else values

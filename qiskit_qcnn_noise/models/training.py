@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from sklearn.utils import Bunch
 from tqdm.auto import tqdm
 
 from qiskit_qcnn_noise.models.schedule import Schedule
@@ -14,7 +15,7 @@ from qiskit_qcnn_noise.models.validation import Samples
 from qiskit_qcnn_noise.neural_networks.network import QuantumNetwork
 from qiskit_qcnn_noise.neural_networks.objective import Data, Objective
 from qiskit_qcnn_noise.optimizers.foreign import minimize_with
-from qiskit_qcnn_noise.optimizers.loop import Callback, Problem, Progress, descend
+from qiskit_qcnn_noise.optimizers.loop import Problem, Progress, descend
 from qiskit_qcnn_noise.optimizers.step_rules import StepRule
 from qiskit_qcnn_noise.storage import fingerprint
 from qiskit_qcnn_noise.utils.checks import check_count
@@ -40,30 +41,19 @@ class TrainingState:
         return replace(self, progress=dict(self.progress), history=list(self.history), order=order)
 
 
-class EarlyStopping(NamedTuple):
-    """How many rows to hold out, and how many epochs to wait for their loss to fall."""
-
-    fraction: float
-    patience: int
-    by_class: bool
-    score: Callable[[np.ndarray, Data], float]
-
-
 class Plan(NamedTuple):
     """A fit, checked and ready to run."""
 
+    name: str
+    settings: Bunch  # the estimator's parameters
     network: QuantumNetwork
     samples: Samples
     objective: Objective
     data: Data
     clean: tuple[Objective, Data] | None  # the same without noise, if that loss is tracked
-    compare_clean_loss: bool
     penalty: np.ndarray
     schedule: Schedule
-    tol: float
-    early_stopping: EarlyStopping | None
-    callback: Callback | None
-    title: str | None  # that of the progress bar, if there is one
+    score: Callable[[np.ndarray, Data], float]
     identity: str  # finds a checkpoint or a device's journal
     seed: int | None
     first_weights: Callable[[np.random.RandomState], np.ndarray]
@@ -81,20 +71,22 @@ class Trained(NamedTuple):
 
 def train(plan: Plan, between_epochs: Callable[[TrainingState], None]) -> Trained:
     """Run a fit. Only a failure before the first step, which leaves nothing to keep, is raised."""
-    optimizer, start, progress = plan.schedule.optimizer, None, None
+    optimizer, settings, start, progress = plan.schedule.optimizer, plan.settings, None, None
     try:
         with plan.network.place.call("fit", plan.identity):
             state = _first_state(plan)
             progress = Progress(**state.progress)
             start, epochs = progress.weights, state.epochs
             between_epochs(state)
-            looks = {"desc": plan.title, "unit": "epoch", "disable": not plan.title}
+            looks = {"desc": plan.name, "unit": "epoch", "disable": not settings.verbose}
             with tqdm(total=epochs, initial=progress.epoch, **looks) as bar:
                 problem = _Training(plan, state, bar, between_epochs)
                 if isinstance(optimizer, StepRule):
-                    descend(problem, optimizer, progress, epochs or 0, plan.callback)
+                    descend(problem, optimizer, progress, epochs or 0, settings.callback)
                 else:
-                    minimize_with(optimizer, problem, progress, epochs, plan.tol, plan.callback)
+                    minimize_with(
+                        optimizer, problem, progress, epochs, settings.tol, settings.callback
+                    )
     except BaseException as error:
         if progress is None or progress.weights is start:
             raise
@@ -124,9 +116,9 @@ def history_table(plan: Plan, state: TrainingState) -> pd.DataFrame:
 def _first_state(plan: Plan) -> TrainingState:
     rng, (optimizer, _, epochs) = plan.network.place.rng, plan.schedule
     if plan.resumed is not None:
-        state, stream = plan.resumed
+        resumed, stream = plan.resumed
         rng.bit_generator.state = stream.bit_generator.state
-        return state
+        return resumed
     if (state := plan.previous) is None:
         # On a device this stream comes from the journal, so that a replay starts the same.
         seed = int(rng.integers(2**32)) if plan.seed is None else plan.seed
@@ -142,13 +134,13 @@ def _first_state(plan: Plan) -> TrainingState:
     return replace(state, optimizer=name, data=data, epochs=last, best=None)
 
 
-def _hold_out(targets: np.ndarray, rule: EarlyStopping, seed: int) -> tuple[np.ndarray, np.ndarray]:
+def _hold_out(targets: np.ndarray, fraction: float, seed: int) -> tuple[np.ndarray, np.ndarray]:
     """The rows to train on, and those to validate on."""
     order = np.random.default_rng([seed, 2]).permutation(len(targets))
-    if rule.by_class:  # every so-manyth row of each class
+    if targets.dtype.kind == "i":  # every so-manyth row of each class
         order = order[np.argsort(targets[order], kind="stable")]
     count = check_count("With early_stopping, the number of rows", len(order), 2)
-    held = min(max(round(rule.fraction * count), 1), count - 1)
+    held = min(max(round(fraction * count), 1), count - 1)
     picks = ((np.arange(held) + 0.5) * count / held).astype(int)
     return np.sort(np.delete(order, picks)), order[picks]
 
@@ -160,9 +152,11 @@ class _Training(Problem):
         self, plan: Plan, state: TrainingState, bar: tqdm, on_epoch: Callable[[TrainingState], None]
     ) -> None:
         self._plan, self._state, self._bar, self._on_epoch = plan, state, bar, on_epoch
-        self._data, self._clean = plan.data, plan.clean
-        if plan.early_stopping is not None:
-            kept, held = _hold_out(plan.samples.targets, plan.early_stopping, state.seed)
+        self._settings, self._data, self._clean = plan.settings, plan.data, plan.clean
+        if plan.settings.early_stopping:
+            kept, held = _hold_out(
+                plan.samples.targets, plan.settings.validation_fraction, state.seed
+            )
             self._data, self._validation = plan.data.subset(kept), plan.data.subset(held)
             self._clean = plan.clean and (plan.clean[0], plan.clean[1].subset(kept))
         self._penalty = plan.penalty if plan.penalty.any() else None
@@ -180,15 +174,10 @@ class _Training(Problem):
         count, size = len(self._data.rows), self._plan.schedule.batch_size
         if size is None or size >= count:
             return ((None, 1.0),)
-        return self._batches(self._data.chunk(self._state.order.permutation(count)), size)
-
-    @staticmethod
-    def _batches(shuffled: Data, size: int) -> Iterable[tuple[Data, float]]:
-        count = len(shuffled.rows)
-        for start in range(0, count, size):
-            rows, targets, shares = shuffled.chunk(slice(start, start + size))
-            share = len(rows) / count
-            yield Data(rows, targets, shares / share), share
+        shuffled = self._data.chunk(self._state.order.permutation(count))
+        parts = (shuffled.chunk(slice(start, start + size)) for start in range(0, count, size))
+        with_shares = ((part, len(part.rows) / count) for part in parts)
+        return ((part._replace(shares=part.shares / share), share) for part, share in with_shares)
 
     def evaluate(self, weights: np.ndarray, batch: Data | None = None) -> tuple[float, np.ndarray]:
         loss, gradient = self._objective.evaluate(batch or self._data, weights)
@@ -203,7 +192,7 @@ class _Training(Problem):
         return self._objective.value(self._data, weights) + penalty
 
     def loss_to_compare(self, weights: np.ndarray) -> float | None:
-        return self._clean_loss(weights) if self._plan.compare_clean_loss else None
+        return self._clean_loss(weights) if self._settings.compare_clean_loss else None
 
     def _clean_loss(self, weights: np.ndarray) -> float:
         if self._clean is not None and self._last_clean[0] is not weights:
@@ -216,26 +205,25 @@ class _Training(Problem):
         row = {"epoch": progress.epoch, "loss": progress.last_loss, "learning_rate": rate}
         if self._clean is not None:
             row["clean_loss"] = self._clean_loss(progress.weights)
-        rule = self._plan.early_stopping
-        has_stalled = rule is not None and self._validate(rule, progress, row)
+        has_stalled = self._settings.early_stopping and self._validate(progress, row)
         state.history.append(row)
         state.progress = dict(vars(progress))
         if has_stalled:
             state.epochs = progress.epoch
-        if self._plan.title:
+        if self._settings.verbose:
             self._bar.set_postfix(loss=f"{progress.last_loss:.4g}", refresh=False)
             self._bar.update()
         self._on_epoch(state)
         if has_stalled:
             raise StopIteration
 
-    def _validate(self, rule: EarlyStopping, progress: Progress, row: dict[str, Any]) -> bool:
+    def _validate(self, progress: Progress, row: dict[str, Any]) -> bool:
         data, objective = self._validation, self._plan.objective
         outputs = objective.outputs(data.rows, progress.weights)
         loss = row["validation_loss"] = objective.mean(outputs, data)
-        row["validation_score"] = rule.score(outputs, data)
+        row["validation_score"] = self._plan.score(outputs, data)
         least, since, _ = self._state.best or (np.inf, progress.epoch, None)
         if loss < least:
-            since = progress.epoch if loss < least - self._plan.tol else since
+            since = progress.epoch if loss < least - self._settings.tol else since
             self._state.best = (loss, since, progress.weights)
-        return progress.epoch - since >= rule.patience
+        return progress.epoch - since >= self._settings.n_iter_no_change

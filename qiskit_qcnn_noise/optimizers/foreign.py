@@ -2,6 +2,7 @@
 
 import copy
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -18,48 +19,45 @@ class _Stop(Exception):
     """Leaves a foreign loop, which may itself catch StopIteration."""
 
 
+@dataclass
 class _Watcher:
     """Hands a problem to a foreign loop, and counts each of that loop's steps as an epoch."""
 
-    def __init__(
-        self, problem: Problem, progress: Progress, epochs: int | None, callback: Callback | None
-    ) -> None:
-        self._problem, self._progress, self._epochs, self._callback = (
-            problem,
-            progress,
-            epochs,
-            callback,
-        )
-        self._takes_gradients, self._last_loss = False, np.nan
+    problem: Problem
+    progress: Progress
+    epochs: int | None
+    callback: Callback | None
+    _takes_gradients: bool = False
+    _last_loss: float = np.nan
 
     def evaluate(self, weights: np.ndarray) -> tuple[float, np.ndarray]:
-        loss, gradient = self._problem.evaluate(np.array(weights, float))
-        check_loss(loss, self._progress.epoch, gradient)
+        loss, gradient = self.problem.evaluate(np.array(weights, float))
+        check_loss(loss, self.progress.epoch, gradient)
         self._last_loss = loss
         return loss, gradient
 
     def value(self, weights: np.ndarray) -> float:
-        loss = self._problem.value(np.array(weights, float))
-        check_loss(loss, self._progress.epoch)
+        loss = self.problem.value(np.array(weights, float))
+        check_loss(loss, self.progress.epoch)
         self._last_loss = loss
         return loss
 
     def record(self, weights: np.ndarray, loss: float) -> None:
-        progress = self._progress
+        progress = self.progress
         progress.weights, progress.last_loss = np.array(weights, float), float(loss)
         progress.epoch += 1
         try:
-            self._problem.end_epoch(progress)
+            self.problem.end_epoch(progress)
         except StopIteration:
-            self._epochs = progress.epoch
+            self.epochs = progress.epoch
         try:
-            if self._callback is not None:
-                self._callback(progress.weights.copy(), progress.last_loss)
+            if self.callback is not None:
+                self.callback(progress.weights.copy(), progress.last_loss)
         except StopIteration:
             raise _Stop from None
-        if progress.epoch == self._epochs:
+        if progress.epoch == self.epochs:
             raise _Stop
-        self._problem.begin_epoch(progress.weights)
+        self.problem.begin_epoch(progress.weights)
 
     def record_result(self, intermediate_result: OptimizeResult | np.ndarray) -> None:
         if isinstance(intermediate_result, np.ndarray):  # older SciPy's SLSQP and COBYLA
@@ -77,8 +75,8 @@ class _Watcher:
         return loss
 
     def watched_gradient(self, weights: np.ndarray) -> np.ndarray:
-        is_recorded = not self._takes_gradients and self._progress.last_loss is not None
-        is_recorded = is_recorded and np.array_equal(weights, self._progress.weights)
+        is_recorded = not self._takes_gradients and self.progress.last_loss is not None
+        is_recorded = is_recorded and np.array_equal(weights, self.progress.weights)
         self._takes_gradients = True
         loss, gradient = self.evaluate(weights)
         if not is_recorded:

@@ -72,11 +72,8 @@ class StepRule(Optimizer):
         progress = Progress(problem.feasible(np.array(x0, float).ravel()))
         descend(problem, self, progress, self.maxiter, self.callback)
         result = OptimizerResult()
-        result.x, result.fun, result.nit = (
-            progress.weights,
-            problem.value(progress.weights),
-            progress.epoch,
-        )
+        result.x, result.nit = progress.weights, progress.epoch
+        result.fun = problem.value(progress.weights)
         result.nfev, result.njev = problem.values_taken, problem.gradients_taken
         return result
 
@@ -148,9 +145,8 @@ class Adagrad(StepRule):
 
     def step(self, state: State, gradient: np.ndarray) -> tuple[State, np.ndarray]:
         squares = state["squares"] + gradient * gradient
-        return state | {"squares": squares}, state["rate"] * gradient / (
-            np.sqrt(squares) + self.epsilon
-        )
+        change = state["rate"] * gradient / (np.sqrt(squares) + self.epsilon)
+        return state | {"squares": squares}, change
 
 
 @register
