@@ -15,6 +15,7 @@ from qiskit_aer import AerSimulator, noise as aer
 
 from qiskit_qcnn_noise import SpecialUnitaryGate
 from qiskit_qcnn_noise.circuits.task import Task
+from qiskit_qcnn_noise.runner import Request, WeightSets
 
 GATES = {
     name: gate
@@ -135,3 +136,10 @@ def numerical_gradient(function, point, step=1e-5):
     shifts = step * np.eye(point.size).reshape(-1, *point.shape)
     slopes = np.array([(function(point + s) - function(point - s)) / (2 * step) for s in shifts])
     return np.moveaxis(slopes, 0, -1).reshape(slopes.shape[1:] + point.shape)
+
+
+def request(rows, weight_sets):
+    """The request for any table of weight sets, as shifts from zero."""
+    weight_sets = np.asarray(weight_sets, float)
+    index = np.broadcast_to(np.arange(weight_sets.shape[1]), weight_sets.shape)
+    return Request(rows, WeightSets(np.zeros(weight_sets.shape[1]), index, weight_sets))

@@ -1,4 +1,4 @@
-"""The circuit of one QMLP block."""
+"""The circuit of one QMLP stage."""
 
 from typing import NamedTuple
 
@@ -8,7 +8,7 @@ from qiskit_qcnn_noise.circuits.steps import unshared
 
 
 class QMLPCircuit(NamedTuple):
-    """A block, with its inputs, its weights in order, and each weight's role and layer."""
+    """A stage, with its inputs, its weights in order, and each weight's role and layer."""
 
     circuit: QuantumCircuit
     inputs: tuple[Parameter, ...]
@@ -24,7 +24,7 @@ def qmlp_circuit(
     ansatz: QuantumCircuit | None = None,
     reencode: bool = False,
 ) -> QMLPCircuit:
-    """Build a block: the encoding, then layers of a CRZ ring and RY on every qubit.
+    """Build a stage: the encoding, then layers of a CRZ ring and RY on every qubit.
 
     Args:
         num_qubits: The width.

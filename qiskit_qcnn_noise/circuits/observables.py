@@ -34,6 +34,11 @@ class PauliSums:
             matrix = csr_array((factors, (rows, places)), shape=shape, dtype=float)
             self._matrix = matrix if matrix.nnz * 32 < np.prod(shape) else matrix.toarray()
 
+    @property
+    def is_trivial(self) -> bool:
+        """Whether the observables are just the strings, in order."""
+        return self._matrix is None
+
     def combine(self, values: np.ndarray) -> np.ndarray:
         """From (..., Pauli strings) to (..., observables)."""
         if self._matrix is None:

@@ -10,6 +10,7 @@ from qiskit.circuit import (
     BoxOp,
     Clbit,
     ControlFlowOp,
+    ControlledGate,
     ForLoopOp,
     IfElseOp,
     Instruction,
@@ -95,6 +96,12 @@ def unshared(circuit: QuantumCircuit) -> QuantumCircuit:
             item = item.replace(operation=item.operation.copy())
         twin.append(item, copy=False)
     return twin
+
+
+def sweeps_controlled_gate(circuit: QuantumCircuit) -> bool:
+    """Whether Aer must get it bound: it sweeps ``crz`` and its kin at angle 0, without a word."""
+    gates = (step.operation for step in flatten(circuit))
+    return any(isinstance(gate, ControlledGate) and is_symbolic(gate) for gate in gates)
 
 
 def flatten(circuit: QuantumCircuit, keep: Collection[str] = ()) -> list[Step]:

@@ -1,8 +1,7 @@
-"""What a model asks of any place that runs circuits, and the interface of such a place."""
+"""What a model asks of any place that runs circuits."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
 
 import numpy as np
 from qiskit.circuit import Parameter, QuantumCircuit
@@ -28,20 +27,6 @@ class Task:
     takes_states: bool = False
 
 
-class Request(NamedTuple):
-    """Every row of ``rows`` under every row of ``weights``, shaped (weight sets, weights)."""
-
-    rows: np.ndarray
-    weights: np.ndarray
-
-
-class Runner(Protocol):
-    """A task made ready for one place: the simulator, an estimator or a device."""
-
-    def run(self, requests: Sequence[Request]) -> list[np.ndarray]:
-        """Measure in one round. Each answer is shaped (weight sets, rows, Pauli strings)."""
-
-
 def measurement_groups(paulis: Sequence[PauliTerm]) -> list[tuple[dict[int, str], list[int]]]:
     """Split Pauli strings into groups that the same shots can read.
 
@@ -60,9 +45,9 @@ def measurement_groups(paulis: Sequence[PauliTerm]) -> list[tuple[dict[int, str]
     return groups
 
 
-def relocated(paulis: Sequence[PauliTerm], places: Sequence[int]) -> tuple[PauliTerm, ...]:
-    """The strings after each qubit ``q`` has moved to ``places[q]``."""
-    return tuple(tuple(sorted((places[q], letter) for q, letter in pauli)) for pauli in paulis)
+def relocated(paulis: Sequence[PauliTerm], positions: Sequence[int]) -> tuple[PauliTerm, ...]:
+    """The strings after each qubit ``q`` has moved to ``positions[q]``."""
+    return tuple(tuple(sorted((positions[q], letter) for q, letter in pauli)) for pauli in paulis)
 
 
 def prepared(state: np.ndarray | QuantumCircuit, body: QuantumCircuit) -> QuantumCircuit:

@@ -1,86 +1,104 @@
-"""Stages one after another: each one's outputs, times pi, are the next one's inputs."""
+"""Circuits one after another: each one's outputs are the next one's inputs."""
 
 from collections.abc import Callable, Sequence
+from itertools import accumulate, pairwise
+from typing import Any
 
 import numpy as np
 
-from qiskit_qcnn_noise.circuits.task import Request
-from qiskit_qcnn_noise.execution.stage import Stage
-from qiskit_qcnn_noise.simulator.assembly.program import Gradients, PullBack
+from qiskit_qcnn_noise.circuits.observables import PauliSums
+from qiskit_qcnn_noise.circuits.task import Task
+from qiskit_qcnn_noise.execution.place import Place
+from qiskit_qcnn_noise.execution.wrappers import Held
+from qiskit_qcnn_noise.runner import Combined, Gradients, PullBack, Request, Runner, WeightSets
 
-Linearize = Callable[[Stage, np.ndarray, np.ndarray, bool, bool], tuple[np.ndarray, PullBack]]
-"""Has the signature of `Stage.differentiate`."""
+
+class Stage:
+    """One circuit of a network, with its observables and the runner that measures them.
+
+    Attributes:
+        free: The task's weights that the stage takes. The others keep their values in ``held``.
+    """
+
+    def __init__(
+        self,
+        task: Task,
+        sums: PauliSums,
+        measure: Callable[[Task], Runner],
+        held: np.ndarray | None = None,
+        free: slice = slice(None),
+    ) -> None:
+        self.task, self.sums, self.held, self.free = task, sums, held, free
+        self.num_weights = len(task.weights[free])
+        runner = measure(task) if sums.is_trivial else Combined(measure(task), sums)
+        self.runner = runner if held is None else Held(runner, held, free)
 
 
 class Chain:
-    """The quantum part of a network. ``columns`` picks each stage's weights out of all of them."""
+    """The quantum part of a network. Its weights are those of its stages, in order.
 
-    def __init__(self, stages: Sequence[Stage], columns: Sequence[slice | np.ndarray]) -> None:
-        self.stages, self.columns, self.place = stages, columns, stages[0].place
-        self.num_weights = sum(len(stage.task.weights) for stage in stages)
-        self.num_outputs = stages[-1].sums.count
-        self._links = list(zip(stages, columns, strict=True))
+    Attributes:
+        first: The first stage's runner, which speaks for all: they run in one place.
+        columns: The weights of each stage.
+        derived: What gradient rules work out from the chain, kept for their next call.
+    """
+
+    def __init__(self, stages: Sequence[Stage], place: Place) -> None:
+        self.stages, self.place, self.first = stages, place, stages[0].runner
+        ends = list(accumulate((stage.num_weights for stage in stages), initial=0))
+        self.columns = [slice(*pair) for pair in pairwise(ends)]
+        self.num_weights, self.num_outputs = ends[-1], stages[-1].sums.count
+        self.derived: dict[Any, Any] = {}
+        self._links = [(s.runner, own) for s, own in zip(stages, self.columns, strict=True)]
 
     def outputs(self, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """The last stage's outputs."""
-        for index, (stage, columns) in enumerate(self._links):
-            request = Request(np.pi * rows if index else rows, weights[columns][None])
-            rows = stage.measure([request])[0][0]
+        for runner, columns in self._links:
+            rows = runner.values(rows, weights[columns])
         return rows
 
-    def shifted(self, rows: np.ndarray, weights: np.ndarray, shifts: np.ndarray) -> np.ndarray:
-        """The outputs at the weights, then at each shift of them, in one round a stage.
+    def shifted(self, rows: np.ndarray, sets: WeightSets) -> np.ndarray:
+        """The outputs under each set, of which the first is unshifted, in one round a stage.
 
-        A shift's path is that of the unshifted weights until it reaches a stage that it changes.
+        A set's path is that of the first until it reaches a stage that it changes.
         """
-        shifts = np.vstack([np.zeros(len(weights)), shifts])
-        apart = np.zeros(len(shifts), bool)
-        inputs = rows[None]
-        for index, (stage, columns) in enumerate(self._links):
-            sets, changes = weights[columns] + shifts[:, columns], shifts[:, columns].any(axis=1)
-            parting = np.flatnonzero(~apart & (changes | (index == len(self._links) - 1)))
+        if len(self._links) == 1:
+            return self.first.run([Request(rows, sets)])[0]
+        apart, inputs = np.zeros(len(sets), bool), rows[None]
+        for position, (runner, columns) in enumerate(self._links):
+            own = sets.within(columns)
+            changes = own.shift.any(axis=1)
+            parting = np.flatnonzero(~apart & (changes | (position == len(self._links) - 1)))
             groups = [np.union1d([0], parting)]
-            requests = [Request(inputs[0], sets[groups[0]])]
+            requests = [Request(inputs[0], own[groups[0]])]
             if (carried := np.flatnonzero(apart & ~changes)).size:
                 groups.append(carried)
-                requests.append(Request(inputs[carried].reshape(-1, inputs.shape[-1]), sets[:1]))
-            for member in np.flatnonzero(apart & changes):
-                groups.append(np.array([member]))
-                requests.append(Request(inputs[member], sets[member][None]))
-            answers = stage.measure(requests)
-            if len(self._links) == 1:
-                return answers[0]
-            outputs = np.empty((len(shifts), len(rows), stage.sums.count))
+                requests.append(Request(inputs[carried].reshape(-1, inputs.shape[-1]), own[:1]))
+            for member in np.flatnonzero(apart & changes)[:, None]:
+                groups.append(member)
+                requests.append(Request(inputs[member[0]], own[member]))
+            answers = runner.run(requests)
+            inputs = np.empty((len(sets), *answers[0].shape[1:]))
             for group, answer in zip(groups, answers, strict=True):
-                outputs[group] = answer.reshape(len(group), len(rows), -1)
+                inputs[group] = answer.reshape(len(group), len(rows), -1)
             apart |= changes
-            inputs = np.zeros_like(outputs)
-            inputs[0], inputs[apart] = np.pi * outputs[0], np.pi * outputs[apart]
-        return outputs
+        return inputs
 
-    def linearize(
-        self,
-        method: Linearize,
-        rows: np.ndarray,
-        weights: np.ndarray,
-        per_row: bool,
-        wants_rows: bool,
+    def vjp(
+        self, rows: np.ndarray, weights: np.ndarray, per_row: bool, wants_rows: bool
     ) -> tuple[np.ndarray, PullBack]:
-        """The outputs, and the way back through all stages by the chain rule."""
-        if len(self._links) == 1 and isinstance(self.columns[0], slice):
-            return method(self.stages[0], rows, weights, per_row, wants_rows)
-        backs = []
-        for index, (stage, columns) in enumerate(self._links):
-            inputs = np.pi * rows if index else rows
-            rows, back = method(stage, inputs, weights[columns], per_row, wants_rows or index > 0)
+        """`Runner.vjp` through all stages, by the chain rule."""
+        if len(self._links) == 1:
+            return self.first.vjp(rows, weights, per_row, wants_rows)
+        backs: list[PullBack] = []
+        for runner, columns in self._links:
+            rows, back = runner.vjp(rows, weights[columns], per_row, wants_rows or bool(backs))
             backs.append(back)
 
-        def pull_back(by_outputs: np.ndarray, wants_rows: bool) -> Gradients:
-            by_weights = np.empty((len(by_outputs), len(weights)) if per_row else len(weights))
-            for index in range(len(backs) - 1, 0, -1):
-                by_weights[..., self.columns[index]], by_inputs = backs[index](by_outputs, True)
-                by_outputs = np.multiply(np.pi, by_inputs)  # type: ignore[arg-type]
-            by_weights[..., self.columns[0]], by_rows = backs[0](by_outputs, wants_rows)
-            return by_weights, by_rows
+        def pull_back(pull: Any, wants_rows: bool) -> Gradients:
+            by_weights = np.empty((len(pull), len(weights)) if per_row else len(weights))
+            for i in reversed(range(len(backs))):
+                by_weights[..., self.columns[i]], pull = backs[i](pull, wants_rows or i > 0)
+            return by_weights, pull
 
         return rows, pull_back

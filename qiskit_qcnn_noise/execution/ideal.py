@@ -4,30 +4,25 @@ import numpy as np
 from qiskit.circuit import QuantumCircuit
 
 from qiskit_qcnn_noise.circuits.steps import unshared
-from qiskit_qcnn_noise.circuits.task import Request, prepared
+from qiskit_qcnn_noise.circuits.task import Task, prepared
 from qiskit_qcnn_noise.execution.chain import Chain
 from qiskit_qcnn_noise.execution.place import Place
-from qiskit_qcnn_noise.execution.stage import Stage
 
 
-def _outputs(stage: Stage, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    return stage.measure([Request(stage.ready(rows), weights[None])])[0][0]
-
-
-def _ideal_outputs(stage: Stage, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    return _outputs(Stage(stage.task, stage.sums, Place()), rows, weights)
+def _ideal_values(task: Task, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    runner = Place().runner(task)
+    return runner.values(runner.ready(rows), weights)
 
 
 def estimate_depolarizing(chain: Chain, rows: np.ndarray, weights: np.ndarray) -> float:
     """One minus the slope of each stage's measured values against its ideal ones."""
     agreement = signal = 0.0
     for stage, columns in zip(chain.stages, chain.columns, strict=True):
-        ideal = _ideal_outputs(stage, rows, weights[columns])
-        measured = _outputs(stage, rows, weights[columns])
-        constant = stage.sums.combine(np.zeros(len(stage.sums.paulis)))
-        agreement += np.vdot(ideal - constant, measured - constant) / chain.place.gain
-        signal += np.vdot(ideal - constant, ideal - constant)
-        rows = np.pi * ideal
+        runner, own = chain.place.runner(stage.task), weights[columns]
+        ideal = _ideal_values(stage.task, rows, own)
+        agreement += np.vdot(ideal, runner.values(rows, own)) / runner.gain
+        signal += np.vdot(ideal, ideal)
+        rows = stage.sums.combine(ideal)
     if not agreement > 1e-9 * max(signal, 1):
         raise ValueError("The measured values hold no signal on these rows, so p is unknown.")
     return max(1 - float(agreement / signal), 0.0)
@@ -43,5 +38,5 @@ def bound_circuits(chain: Chain, rows: np.ndarray, weights: np.ndarray) -> list[
         circuit = unshared(task.circuit).assign_parameters(values, strict=False)
         circuits.append(prepared(rows[0], circuit) if task.takes_states else circuit)
         if len(circuits) < len(chain.stages):
-            rows = np.pi * _ideal_outputs(stage, rows, weights[columns])
+            rows = stage.sums.combine(_ideal_values(task, rows, weights[columns]))
     return circuits

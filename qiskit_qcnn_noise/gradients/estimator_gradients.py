@@ -97,9 +97,10 @@ class FiniteDifferenceGradient(_BatchedGradient):
     def _gradients(self, batches: list[Batch], options: dict[str, Any]) -> list[np.ndarray]:
         precision = options.get("precision")
         rule = self.rule.suited(scatter_of(self._estimator, precision))
-        pubs = [
-            (circuit, observable, rows + rule.shifts(np.eye(rows.shape[1])[columns])[:, None, :])
-            for circuit, observable, rows, columns in batches
-        ]
+        pubs, moves = [], [rule.sets(np.zeros(len(batch[3]))) for batch in batches]
+        for (circuit, observable, rows, columns), move in zip(batches, moves, strict=True):
+            moved = rows[None].repeat(len(move) - 1, axis=0)
+            moved[..., columns] += move[1:].dense()[:, None, :]
+            pubs.append((circuit, observable, moved))
         results = self._estimator.run(pubs, precision=precision).result()
-        return [rule.slopes(result.data.evs).T for result in results]
+        return [rule.slopes(m, result.data.evs).T for m, result in zip(moves, results, strict=True)]

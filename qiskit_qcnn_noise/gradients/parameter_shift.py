@@ -5,6 +5,7 @@ gives the slope by the gate's angle, and the chain rule does the rest.
 """
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -22,10 +23,11 @@ from qiskit_qcnn_noise.circuits.steps import (
     is_symbolic,
     noise_key,
 )
-from qiskit_qcnn_noise.circuits.task import Request
-from qiskit_qcnn_noise.execution.stage import Stage
-from qiskit_qcnn_noise.noise.binding import IDEAL
-from qiskit_qcnn_noise.simulator.assembly.program import Gradients, PullBack
+from qiskit_qcnn_noise.circuits.task import Task
+from qiskit_qcnn_noise.execution.chain import Chain, Stage
+from qiskit_qcnn_noise.execution.place import Place
+from qiskit_qcnn_noise.noise.binding import IDEAL, is_trained_block
+from qiskit_qcnn_noise.runner import Gradients, PullBack, Request, Runner, WeightSets, Wrapper
 
 # An output is a Fourier series in a gate's angle: (the lowest frequency, how many there are).
 _TWO_TERMS, _FOUR_TERMS, _FOUR_FAST_TERMS = (1.0, 1), (0.5, 2), (1.0, 2)
@@ -53,38 +55,41 @@ class _Use(NamedTuple):
     slopes: list[tuple[Node, Node]]
 
 
-class ShiftableStage:
-    """A stage's twin in which every angle can be shifted on its own."""
+class NoShiftRule(ValueError):
+    """Parameter shift does not apply to a circuit."""
 
-    def __init__(self, stage: Stage, wants_rows: bool) -> None:
-        task = stage.task
-        if stage.block_names:
-            raise ValueError(
-                f"Parameter shift has no rule for the SU(N) blocks {', '.join(stage.block_names)}. "
+
+class Shifted(Wrapper):
+    """A runner that gets its `vjp` by measuring a twin circuit, with every angle shifted alone."""
+
+    def __init__(self, task: Task, place: Place, wants_rows: bool) -> None:
+        gates = [step.operation for step in flatten(task.circuit)]
+        if blocks := sorted({g.name for g in gates if is_trained_block(g) and g.label != IDEAL}):
+            raise NoShiftRule(
+                f"Parameter shift has no rule for the SU(N) blocks {', '.join(blocks)}. "
                 "Use gradient='finite_difference' or 'spsa', or two-qubit blocks."
             )
         self._leaves = leaves(task.inputs, task.weights)
         self._wanted = set(task.weights + (task.inputs if wants_rows else ()))
-        self._noisy_names = stage.place.errors.names
+        self._noisy_names = place.errors.names
         self._num_weights, self._offsets = len(task.weights), ParameterVector("_shift", 0)
         self._counts = Counter(
             parameter
-            for step in flatten(task.circuit)
-            for value in step.operation.params
+            for gate in gates
+            for value in gate.params
             for parameter in getattr(value, "parameters", ())
         )
         self._uses: list[_Use] = []
         circuit = self._rewrite(task.circuit, nested=False)
-        if self._offsets:
-            weights = task.weights + tuple(self._offsets)
-            stage = Stage(replace(task, circuit=circuit, weights=weights), stage.sums, stage.place)
-        self._stage = stage
+        twin = replace(task, circuit=circuit, weights=task.weights + tuple(self._offsets))
+        super().__init__(place.runner(twin if self._offsets else task))
+        self.task = task
         rules = [shift_rule(*use.spectrum) for use in self._uses]
         self._starts = np.cumsum([0] + [len(shifts) for shifts, _ in rules])
         self._factors = np.concatenate([[], *(factors for _, factors in rules)])
-        self._amounts = np.concatenate([[], *(shifts for shifts, _ in rules)])
-        self._columns = np.repeat([use.column for use in self._uses], np.diff(self._starts))
-        self.num_shifts = len(self._factors)
+        self._amounts = np.concatenate([[0], *(shifts for shifts, _ in rules)])[:, None]
+        columns = [0] + [use.column for use in self._uses]
+        self._columns = np.repeat(columns, np.diff(self._starts, prepend=-1))[:, None]
 
     def _rewrite(self, circuit: QuantumCircuit, nested: bool) -> QuantumCircuit:
         twin = circuit.copy_empty_like()
@@ -94,7 +99,7 @@ class ShiftableStage:
                 blocks = [self._rewrite(block, nested) for block in gate.blocks]
                 twin.append(gate.replace_blocks(blocks), item.qubits, item.clbits)
             elif item.is_control_flow():
-                raise ValueError(f"Parameter shift does not support {gate.name}; unroll it first.")
+                raise NoShiftRule(f"Parameter shift does not support {gate.name}; unroll it first.")
             elif not is_symbolic(gate) or (
                 isinstance(gate, SpecialUnitaryGate) and gate.label == IDEAL
             ):
@@ -108,7 +113,7 @@ class ShiftableStage:
             elif noise_key(gate) in self._noisy_names or (
                 isinstance(gate, PauliEvolutionGate) and not commuting_terms(gate)
             ):
-                raise ValueError(
+                raise NoShiftRule(
                     f"Parameter shift would have to open the gate {noise_key(gate)!r}, which would "
                     "change its effect or lose its noise. Use gradient='finite_difference'."
                 )
@@ -134,21 +139,21 @@ class ShiftableStage:
         self._uses.append(_Use(column, _SPECTRA.get((gate.name, index), _TWO_TERMS), slopes))
         return value
 
-    def linearize(
-        self, rows: np.ndarray, weights: np.ndarray, per_row: bool
+    def run(self, requests: Sequence[Request]) -> list[np.ndarray]:
+        raise NotImplementedError("Values alone come from the task's own runner.")
+
+    def vjp(
+        self, rows: np.ndarray, weights: np.ndarray, per_row: bool = False, wants_rows: bool = False
     ) -> tuple[np.ndarray, PullBack]:
-        """The outputs and the way back, from one round of measurements."""
-        sets = np.tile(np.append(weights, np.zeros(len(self._offsets))), (1 + self.num_shifts, 1))
-        if self._uses:
-            sets[1 + np.arange(self.num_shifts), self._columns] += self._amounts
-        (values,) = self._stage.measure([Request(rows, sets)])
+        base = np.append(weights, np.zeros(len(self._offsets)))
+        (values,) = self.inner.run([Request(rows, WeightSets(base, self._columns, self._amounts))])
 
         def pull_back(by_outputs: np.ndarray, wants_rows: bool) -> Gradients:
             terms = self._factors[:, None] * np.vecdot(values[1:], by_outputs)
             by_angles = np.add.reduceat(terms, self._starts[:-1]) if self._uses else ()
             totals = {
                 "weight": np.zeros((len(rows), len(weights))),
-                "input": np.zeros((len(rows), len(self._stage.task.inputs))),
+                "input": np.zeros((len(rows), len(self.task.inputs))),
             }
             for use, by_angle in zip(self._uses, by_angles, strict=True):
                 for (kind, column), slope in use.slopes:
@@ -159,16 +164,16 @@ class ShiftableStage:
         return values[0], pull_back
 
 
-def shiftable(stage: Stage, wants_rows: bool) -> ShiftableStage:
-    """The stage's twin, made once."""
-    key = ("parameter shift", wants_rows)
-    if key not in stage.variants:
-        stage.variants[key] = ShiftableStage(stage, wants_rows)
-    return stage.variants[key]
+def shiftable(chain: Chain, wants_rows: bool) -> tuple[Chain, int]:
+    """The chain with a `vjp` by parameter shift, and the circuits that it runs for each row."""
+    if (Shifted, wants_rows) not in chain.derived:
+        runners: list[Shifted] = []
 
+        def measure(task: Task) -> Runner:
+            runners.append(Shifted(task, chain.place, wants_rows or bool(runners)))
+            return runners[-1]
 
-def linearize(
-    stage: Stage, rows: np.ndarray, weights: np.ndarray, per_row: bool, wants_rows: bool
-) -> tuple[np.ndarray, PullBack]:
-    """`Stage.differentiate`, by parameter shift."""
-    return shiftable(stage, wants_rows).linearize(rows, weights, per_row)
+        stages = [Stage(s.task, s.sums, measure, s.held, s.free) for s in chain.stages]
+        count = sum(len(runner._columns) for runner in runners)
+        chain.derived[Shifted, wants_rows] = Chain(stages, chain.place), count
+    return chain.derived[Shifted, wants_rows]

@@ -2,15 +2,16 @@
 
 import warnings
 from abc import ABC, abstractmethod
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
-from qiskit_qcnn_noise.execution.chain import Chain, Linearize
-from qiskit_qcnn_noise.execution.stage import Stage
-from qiskit_qcnn_noise.gradients.parameter_shift import linearize, shiftable
+from qiskit_qcnn_noise.execution.chain import Chain
+from qiskit_qcnn_noise.gradients.parameter_shift import NoShiftRule, shiftable
 from qiskit_qcnn_noise.noise.formulas import suggest_epsilon
+from qiskit_qcnn_noise.runner import WeightSets
 from qiskit_qcnn_noise.storage.options import register
 from qiskit_qcnn_noise.utils.checks import check_choice, check_count, check_positive
 
@@ -45,9 +46,9 @@ class GradientRule(ABC):
 
     @abstractmethod
     def gradient(
-        self, chain: Chain, rows: np.ndarray, weights: np.ndarray, score: Score, wanted: slice
+        self, chain: Chain, rows: np.ndarray, weights: np.ndarray, score: Score
     ) -> np.ndarray:
-        """The gradient of a score by the ``wanted`` weights."""
+        """The gradient of a score by the weights."""
 
     @abstractmethod
     def jacobians(
@@ -57,20 +58,21 @@ class GradientRule(ABC):
 
 
 class _ChainRule(GradientRule):
-    """Differentiates stage by stage."""
+    """A rule that multiplies the stages' vector-Jacobian products."""
 
-    _linearize: ClassVar[Linearize]
+    def _with_vjp(self, chain: Chain, wants_rows: bool) -> Chain:
+        return chain
 
     def gradient(
-        self, chain: Chain, rows: np.ndarray, weights: np.ndarray, score: Score, wanted: slice
+        self, chain: Chain, rows: np.ndarray, weights: np.ndarray, score: Score
     ) -> np.ndarray:
-        outputs, back = chain.linearize(type(self)._linearize, rows, weights, False, False)
-        return back(score.slope(outputs), False)[0][wanted]
+        outputs, back = self._with_vjp(chain, False).vjp(rows, weights, False, False)
+        return back(score.slope(outputs), False)[0]
 
     def jacobians(
         self, chain: Chain, rows: np.ndarray, weights: np.ndarray, mix: np.ndarray, wants_rows: bool
     ) -> Jacobians:
-        outputs, back = chain.linearize(type(self)._linearize, rows, weights, True, wants_rows)
+        outputs, back = self._with_vjp(chain, wants_rows).vjp(rows, weights, True, wants_rows)
         each = [back(np.tile(column, (len(rows), 1)), wants_rows) for column in mix.T]
         by_weights, by_rows = zip(*each, strict=True)
         return outputs, np.stack(by_rows, 1) if wants_rows else None, np.stack(by_weights, 1)
@@ -84,10 +86,8 @@ class Adjoint(_ChainRule):
     Under Gaussian noise or shots the outputs are noisy, and their slopes those of the mean.
     """
 
-    _linearize = Stage.differentiate
-
     def fitted_to(self, chain: Chain) -> GradientRule:
-        if not chain.place.is_simulated:
+        if not chain.first.has_vjp:
             raise ValueError(
                 "The adjoint gradient needs our simulator. On a backend or an estimator, use "
                 "'finite_difference', 'parameter_shift' or 'spsa'."
@@ -100,14 +100,15 @@ class Adjoint(_ChainRule):
 class ParameterShift(_ChainRule):
     """The exact gradient from shifted circuits: two a rotation, four a controlled one."""
 
-    _linearize = linearize
+    def _with_vjp(self, chain: Chain, wants_rows: bool) -> Chain:
+        return shiftable(chain, wants_rows)[0]
 
     def fitted_to(self, chain: Chain) -> GradientRule:
         self.evaluations(chain)
         return self
 
     def evaluations(self, chain: Chain) -> int:
-        return sum(1 + shiftable(stage, i > 0).num_shifts for i, stage in enumerate(chain.stages))
+        return shiftable(chain, False)[1]
 
 
 @register
@@ -126,7 +127,7 @@ class FiniteDifference(GradientRule):
             check_positive("epsilon", self.epsilon)
 
     def fitted_to(self, chain: Chain) -> GradientRule:
-        return self.suited(chain.place.scatter, self._speed(chain))
+        return self.suited(chain.first.scatter, self._speed(chain))
 
     def suited(self, scatter: float, frequency: float = 1.0) -> "FiniteDifference":
         """The rule with a step for values that scatter so much, unless it has its own."""
@@ -142,55 +143,51 @@ class FiniteDifference(GradientRule):
             )
         return self
 
-    def shifts(self, directions: np.ndarray) -> np.ndarray:
-        """A step up along each direction, then a step down along each."""
-        assert self.epsilon is not None
-        return self.epsilon * np.vstack([directions, -directions])
+    def sets(self, base: np.ndarray, chain: Chain | None = None) -> WeightSets:
+        """No step, then a step up along each direction, then a step down along each."""
+        index, signs = self._directions(len(base), chain)
+        still = np.zeros((1, index.shape[1]), int)
+        shift = np.multiply(self.epsilon, np.vstack([still, signs, -signs]))  # type: ignore[arg-type]
+        return WeightSets(base, np.vstack([still, index, index]), shift)
 
-    def slopes(self, at_shifts: np.ndarray) -> np.ndarray:
-        """The slope along each direction, from the values at `shifts`."""
-        assert self.epsilon is not None
+    def slopes(self, sets: WeightSets, at_shifts: np.ndarray) -> np.ndarray:
+        """The slope by each weight, from the values at all `sets` but the first."""
         up, down = np.split(at_shifts, 2)
-        return (up - down) / (2 * self.epsilon)
+        return self._gather((up - down) / 2, sets.shift[1 : 1 + len(up)])
 
     def _speed(self, chain: Chain) -> float:
         """How much faster than one angle a step turns the output. Later stages magnify it."""
         return 1.0 if len(chain.stages) == 1 else 2.0
 
-    def _directions(self, count: int, chain: Chain) -> np.ndarray:
-        return np.eye(count)
+    def _directions(self, count: int, chain: Any) -> tuple[np.ndarray, np.ndarray]:
+        """The weights that each direction moves, and to which side."""
+        return np.arange(count)[:, None], np.ones((count, 1))
 
-    def _gather(self, slopes: np.ndarray, directions: np.ndarray) -> np.ndarray:
-        """Slopes along the directions, as slopes along the axes."""
-        return slopes
+    def _gather(self, rises: np.ndarray, steps: np.ndarray) -> np.ndarray:
+        return (rises.T / steps[:, 0]).T
 
     def evaluations(self, chain: Chain) -> int:
         return 1 + 2 * chain.num_weights
 
     def gradient(
-        self, chain: Chain, rows: np.ndarray, weights: np.ndarray, score: Score, wanted: slice
+        self, chain: Chain, rows: np.ndarray, weights: np.ndarray, score: Score
     ) -> np.ndarray:
-        directions = self._directions(len(weights[wanted]), chain)
-        shifts = np.zeros((2 * len(directions), len(weights)))
-        shifts[:, wanted] = self.shifts(directions)
-        outputs = chain.shifted(rows, weights, shifts)
+        sets = self.sets(weights, chain)
+        outputs = chain.shifted(rows, sets)
         score.slope(outputs[0])
-        return self._gather(self.slopes(score.values(outputs[1:])), directions)
+        return self.slopes(sets, score.values(outputs[1:]))
 
     def jacobians(
         self, chain: Chain, rows: np.ndarray, weights: np.ndarray, mix: np.ndarray, wants_rows: bool
     ) -> Jacobians:
-        def jacobian(at_shifts: np.ndarray, directions: np.ndarray) -> np.ndarray:
-            return np.moveaxis(self._gather(self.slopes(at_shifts @ mix), directions), 0, -1)
-
-        directions = self._directions(len(weights), chain)
-        outputs = chain.shifted(rows, weights, self.shifts(directions))
-        by_weights, by_rows = jacobian(outputs[1:], directions), None
+        sets = self.sets(weights, chain)
+        outputs = chain.shifted(rows, sets)
+        by_weights, by_rows = np.moveaxis(self.slopes(sets, outputs[1:] @ mix), 0, -1), None
         if wants_rows:
-            directions = self._directions(rows.shape[1], chain)
-            moved = (rows + self.shifts(directions)[:, None, :]).reshape(-1, rows.shape[1])
+            moves = self.sets(np.zeros(rows.shape[1]), chain)
+            moved = (rows + moves[1:].dense()[:, None, :]).reshape(-1, rows.shape[1])
             at_shifts = chain.outputs(moved, weights).reshape(-1, *outputs.shape[1:])
-            by_rows = jacobian(at_shifts, directions)
+            by_rows = np.moveaxis(self.slopes(moves, at_shifts @ mix), 0, -1)
         return outputs[0], by_rows, by_weights
 
 
@@ -213,11 +210,12 @@ class SPSA(FiniteDifference):
     def _speed(self, chain: Chain) -> float:
         return super()._speed(chain) * max(chain.num_weights, 1) ** 0.25
 
-    def _directions(self, count: int, chain: Chain) -> np.ndarray:
-        return chain.place.rng.choice([-1.0, 1.0], (self.directions, count))
+    def _directions(self, count: int, chain: Any) -> tuple[np.ndarray, np.ndarray]:
+        signs = chain.place.rng.choice([-1.0, 1.0], (self.directions, count))
+        return np.broadcast_to(np.arange(count), signs.shape), signs
 
-    def _gather(self, slopes: np.ndarray, directions: np.ndarray) -> np.ndarray:
-        return np.tensordot(directions.T, slopes, 1) / self.directions
+    def _gather(self, rises: np.ndarray, steps: np.ndarray) -> np.ndarray:
+        return np.tensordot(1 / steps.T, rises, 1) / self.directions
 
     def evaluations(self, chain: Chain) -> int:
         return 1 + 2 * self.directions
@@ -236,14 +234,11 @@ def choose_rule(gradient: Any, epsilon: float | None, chain: Chain) -> GradientR
 
     Left out, it is the adjoint where outputs are exact, and else one that a device could measure.
     """
-    place = chain.place
     if gradient is None:
-        if epsilon is None and not place.is_random:
-            gradient = "adjoint"
-        elif epsilon is None and place.estimator and not any(s.block_names for s in chain.stages):
-            gradient = "parameter_shift"  # right however precise that estimator turns out to be
-        else:
-            gradient = "finite_difference"
+        if epsilon is None and not chain.first.scatter_is_known:
+            with suppress(NoShiftRule):  # right however precise the values turn out to be
+                return ParameterShift().fitted_to(chain)
+        gradient = "adjoint" if epsilon is None and chain.first.is_exact else "finite_difference"
     rule = getattr(gradient, "rule", gradient)
     if not isinstance(rule, GradientRule):
         rule = _RULES[check_choice("gradient", gradient, _RULES)]()

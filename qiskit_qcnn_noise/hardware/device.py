@@ -9,20 +9,22 @@ from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from threading import RLock
-from typing import Any, NamedTuple
+from typing import Any
 
 import joblib
 import numpy as np
 from qiskit.transpiler import Target
 from qiskit_ibm_runtime.exceptions import IBMError
 
-from qiskit_qcnn_noise.circuits.task import Request, Task
+from qiskit_qcnn_noise.circuits.task import Task
 from qiskit_qcnn_noise.hardware.connection import Connection
 from qiskit_qcnn_noise.hardware.jobs import Jobs
 from qiskit_qcnn_noise.hardware.journal import Journal, default_folder
 from qiskit_qcnn_noise.hardware.options import DeviceOptions
 from qiskit_qcnn_noise.hardware.readout import CALIBRATION_CIRCUITS
 from qiskit_qcnn_noise.hardware.rounds import DeviceTask, Load, Round
+from qiskit_qcnn_noise.noise.report import NoiseReport
+from qiskit_qcnn_noise.runner import Request, Runner
 from qiskit_qcnn_noise.utils.version import VERSION
 
 
@@ -80,7 +82,7 @@ class Device:
         return DeviceRunner(self, DeviceTask(task, self.target, self.options.layout))
 
     @contextmanager
-    def call(self, identity: str, seed: int) -> Iterator[int]:
+    def call(self, identity: Any, seed: int) -> Iterator[int]:
         """Wrap one call of the user's, with its cap and journal. Inner calls are part of it.
 
         Args:
@@ -94,7 +96,7 @@ class Device:
             if self._jobs is not None:
                 yield seed
                 return
-            journal = self._open_journal(identity, seed)
+            journal = self._open_journal(joblib.hash(identity), seed)
             jobs = self._jobs = Jobs(self.connection, journal)
             with ExitStack() as stack:
                 stack.callback(journal.release)
@@ -162,11 +164,20 @@ class Device:
             )
 
 
-class DeviceRunner(NamedTuple):
+class DeviceRunner(Runner):
     """A task on a device."""
 
-    device: Device
-    placed: DeviceTask
+    is_remote = True
+
+    def __init__(self, device: Device, placed: DeviceTask) -> None:
+        self.device, self.placed, self.task = device, placed, placed.task
+        self.scatter = device.shots**-0.5
+
+    def report(self) -> NoiseReport:
+        shots = f"Each value is estimated from {self.device.shots:,} shots."
+        return NoiseReport(
+            notes=[f"Runs on {self.device.name}, with that backend's own noise.", shots]
+        )
 
     def run(self, requests: Sequence[Request]) -> list[np.ndarray]:
         """Measure in one round. Each answer is shaped (weight sets, rows, Pauli strings)."""

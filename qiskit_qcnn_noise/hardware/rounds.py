@@ -11,8 +11,9 @@ from qiskit.circuit import QuantumCircuit
 from qiskit.primitives import PrimitiveResult
 from qiskit.transpiler import Target
 
-from qiskit_qcnn_noise.circuits.task import Request, Task, measurement_groups
+from qiskit_qcnn_noise.circuits.task import Task, measurement_groups
 from qiskit_qcnn_noise.hardware import readout
+from qiskit_qcnn_noise.runner import Request
 from qiskit_qcnn_noise.transpiling.compiler import DeviceCompiler, measurement_gates
 from qiskit_qcnn_noise.transpiling.targets import check_supported
 
@@ -80,7 +81,8 @@ class Round:
     """Requests numbered as points, each a row under a weight set, and circuits, a group of each."""
 
     def __init__(self, placed: DeviceTask, requests: Sequence[Request]) -> None:
-        self.placed, self.requests = placed, requests
+        self.placed = placed
+        self.requests = [(rows, sets.dense()) for rows, sets in requests]
         self._starts = np.cumsum([0, *(len(rows) * len(weights) for rows, weights in requests)])
         self.num_points = int(self._starts[-1])
         self.num_circuits = self.num_points * len(placed.groups)

@@ -7,8 +7,7 @@ from qiskit.circuit import ParameterVector
 
 from qiskit_qcnn_noise.circuits.special_unitary import SpecialUnitaryGate
 from qiskit_qcnn_noise.circuits.task import Task
-from qiskit_qcnn_noise.execution.chain import Chain
-from qiskit_qcnn_noise.execution.stage import Stage
+from qiskit_qcnn_noise.execution.chain import Chain, Stage
 from qiskit_qcnn_noise.gradients.rules import Adjoint, FiniteDifference
 from qiskit_qcnn_noise.neural_networks.objective import Data, Objective
 from qiskit_qcnn_noise.noise.binding import IDEAL
@@ -28,10 +27,9 @@ def _end_of_encoding(task: Task) -> int:
     return len(task.circuit.data)
 
 
-def perturbed(chain: Chain) -> Chain:
-    """The chain with the adversary's gates. Their weights follow all of the chain's own."""
-    first = chain.stages[0]
-    task, width = first.task, first.task.circuit.num_qubits
+def perturbed(task: Task) -> Task:
+    """The task with the adversary's gates. Their weights follow the task's own."""
+    width = task.circuit.num_qubits
     numbers, position = ParameterVector("_adversary", 3 * width), _end_of_encoding(task)
     circuit = task.circuit.copy_empty_like()
     for item in task.circuit.data[:position]:
@@ -40,43 +38,36 @@ def perturbed(chain: Chain) -> Chain:
         circuit.append(SpecialUnitaryGate(numbers[3 * qubit : 3 * qubit + 3], label=IDEAL), [qubit])
     for item in task.circuit.data[position:]:
         circuit.append(item)
-    stage = Stage(
-        replace(task, circuit=circuit, weights=(*task.weights, *numbers)), first.sums, first.place
-    )
-    own = np.arange(chain.num_weights)[chain.columns[0]]
-    columns = np.append(own, chain.num_weights + np.arange(len(numbers)))
-    return Chain([stage, *chain.stages[1:]], [columns, *chain.columns[1:]])
+    return replace(task, circuit=circuit, weights=(*task.weights, *numbers))
 
 
-class AttackedObjective:
+class AttackedObjective(Objective):
     """An objective on perturbed inputs, and the ascent that chooses the perturbation.
 
-    Attributes:
-        perturbation: The X, Y and Z coefficients of each qubit, flat.
+    Training and the ascent run the same circuits, and each holds the other's weights.
     """
 
-    def __init__(self, clean: Objective, chain: Chain, noise: AdversarialNoise) -> None:
-        self._noise, self._split = noise, clean.chain.num_weights
-        self._descent = Objective(chain, clean.head, clean.rule, clean.loss)
-        rule = Adjoint() if chain.place.is_simulated else FiniteDifference().fitted_to(chain)
+    def __init__(self, clean: Objective, task: Task, noise: AdversarialNoise) -> None:
+        (first, *later), place = clean.chain.stages, clean.chain.place
+        self._noise, own, size = noise, first.num_weights, len(task.weights)
+        self._held = [np.zeros(size), *(np.zeros(stage.num_weights) for stage in later)]
+        descent = Stage(task, first.sums, place.runner, self._held[0], slice(0, own))
+        super().__init__(Chain([descent, *later], place), clean.head, clean.rule, clean.loss)
+        ascent = [Stage(task, first.sums, place.runner, self._held[0], slice(own, size))]
+        for stage, held in zip(later, self._held[1:], strict=True):
+            ascent.append(Stage(stage.task, stage.sums, place.runner, held, slice(0, 0)))
+        chain = Chain(ascent, place)
+        rule = Adjoint() if chain.first.has_vjp else FiniteDifference().fitted_to(chain)
         self._ascent = Objective(chain, clean.head, rule, clean.loss)
-        self.perturbation = np.zeros(chain.num_weights - self._split)
 
     @property
-    def scatter(self) -> float:
-        return self._descent.scatter
+    def perturbation(self) -> np.ndarray:
+        """The X, Y and Z coefficients of each qubit, flat."""
+        return self._held[0][self.chain.columns[0].stop :].copy()
 
-    def _with_perturbation(self, weights: np.ndarray) -> np.ndarray:
-        return np.concatenate((weights[: self._split], self.perturbation, weights[self._split :]))
-
-    def outputs(self, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        return self._descent.outputs(rows, self._with_perturbation(weights))
-
-    def value(self, data: Data, weights: np.ndarray) -> float:
-        return self._descent.value(data, self._with_perturbation(weights))
-
-    def evaluate(self, data: Data, weights: np.ndarray) -> tuple[float, np.ndarray]:
-        return self._descent.evaluate(data, self._with_perturbation(weights), slice(self._split))
+    @perturbation.setter
+    def perturbation(self, numbers: np.ndarray) -> None:
+        self._held[0][self.chain.columns[0].stop :] = numbers
 
     def ascend(self, data: Data, weights: np.ndarray, greedy: bool = False) -> None:
         """Take the ascent's steps, each scaled back into the budget if it leaves it.
@@ -85,11 +76,15 @@ class AttackedObjective:
         however flat the loss, shorten when they overshoot, and the best point is kept.
         """
         budget, rate = self._noise.budget, self._noise.learning_rate
+        for held, columns in zip(self._held, self.chain.columns, strict=True):
+            held[: columns.stop - columns.start] = weights[columns]
         best = (-np.inf, self.perturbation, self.perturbation)
         for _ in range(self._noise.steps + greedy):
-            extended = self._with_perturbation(weights)
-            value, slope = self._ascent.evaluate(data, extended, slice(self._split, None))
-            start, slope = self.perturbation, slope[: len(self.perturbation)]
+            start = self.perturbation
+            value, slope = self._ascent.evaluate(
+                data, np.append(start, weights[self.chain.num_weights :])
+            )
+            slope = slope[: len(start)]
             if greedy:
                 if value > best[0]:
                     best = (value, start, slope * budget / max(np.abs(slope).mean(), 1e-300))

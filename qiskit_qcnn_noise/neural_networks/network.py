@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
-from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -13,10 +12,9 @@ from qiskit_machine_learning.neural_networks import NeuralNetwork
 from qiskit_qcnn_noise.circuits.observables import PauliSums
 from qiskit_qcnn_noise.circuits.steps import unshared
 from qiskit_qcnn_noise.circuits.task import Task
-from qiskit_qcnn_noise.execution.chain import Chain
+from qiskit_qcnn_noise.execution.chain import Chain, Stage
 from qiskit_qcnn_noise.execution.ideal import bound_circuits, estimate_depolarizing
 from qiskit_qcnn_noise.execution.place import Place
-from qiskit_qcnn_noise.execution.stage import Stage
 from qiskit_qcnn_noise.gradients.rules import Adjoint, GradientRule, choose_rule
 from qiskit_qcnn_noise.neural_networks.adversary import AttackedObjective, perturbed
 from qiskit_qcnn_noise.neural_networks.heads import DenseHead, Head
@@ -28,8 +26,6 @@ from qiskit_qcnn_noise.simulator import costs
 from qiskit_qcnn_noise.utils.checks import check_count, check_numbers, squared_length
 from qiskit_qcnn_noise.utils.threads import single_blas_thread
 
-Block = tuple[Task, PauliSums]
-
 _NOTHING = nullcontext()
 _NUMBERS_FOR_BLAS_THREADS = 4096  # below this, BLAS stays on one thread by itself
 
@@ -38,7 +34,7 @@ class QuantumNetwork(NeuralNetwork):
     """The base of our networks. Every one of them takes the keywords below.
 
     Args:
-        blocks: The circuits. Each one's outputs, times pi, are the next one's inputs.
+        stages: Each circuit with its observables. Their values are the next one's inputs.
         num_outputs: Those of a dense head, or None for no head.
         bias: Give the head a bias for each output, as its last weights.
         noise: `GaussianNoise`, `DepolarizingNoise`, `AdversarialNoise`, an Aer ``NoiseModel``, or
@@ -60,7 +56,7 @@ class QuantumNetwork(NeuralNetwork):
 
     def __init__(
         self,
-        blocks: Sequence[Block],
+        stages: Sequence[tuple[Task, PauliSums]],
         num_outputs: int | None = None,
         bias: bool = False,
         *,
@@ -70,14 +66,14 @@ class QuantumNetwork(NeuralNetwork):
         **where: Any,
     ) -> None:
         self.place = Place(**where)
-        self._blocks = blocks
-        self.chain = _chain(blocks, self.place)
+        self.chain = Chain([Stage(*stage, self.place.runner) for stage in stages], self.place)
         features = self.chain.num_outputs
         self.head = Head(features)
         if num_outputs is not None:
             self.head = DenseHead(features, check_count("num_outputs", num_outputs), bool(bias))
-        self.gradient: GradientRule = choose_rule(gradient, epsilon, self.chain)
-        first = blocks[0][0]
+        if gradient is not None or epsilon is not None:
+            self.gradient = choose_rule(gradient, epsilon, self.chain)
+        first = stages[0][0]
         super().__init__(
             num_inputs=2**first.circuit.num_qubits if first.takes_states else len(first.inputs),
             num_weights=self.chain.num_weights + self.head.num_weights,
@@ -88,34 +84,41 @@ class QuantumNetwork(NeuralNetwork):
         self._objectives: dict[Any, Objective] = {}
         self._perturbation: np.ndarray | None = None
 
+    @cached_property
+    def gradient(self) -> GradientRule:
+        """The gradient rule, with its defaults chosen."""
+        return choose_rule(None, None, self.chain)
+
     @property
     def circuits(self) -> list[QuantumCircuit]:
-        """A copy of each block's circuit."""
-        return [unshared(task.circuit) for task, _ in self._blocks]
+        """A copy of each stage's circuit."""
+        return [unshared(stage.task.circuit) for stage in self.chain.stages]
 
     @property
     def circuit(self) -> QuantumCircuit:
-        """A copy of the first block's circuit."""
-        return unshared(self._blocks[0][0].circuit)
+        """A copy of the first stage's circuit."""
+        return unshared(self.chain.first.task.circuit)
 
     @property
     def num_qubits(self) -> int:
-        """The first block's width."""
-        return self._blocks[0][0].circuit.num_qubits
+        """The first stage's width."""
+        return self.chain.first.task.circuit.num_qubits
 
     @property
     def is_exact(self) -> bool:
         """Whether equal calls give equal outputs."""
-        return not self.place.is_random
+        return self.chain.first.is_exact
 
     def noise_report(self) -> NoiseReport:
-        """Which gates get which noise and which get none, over all blocks."""
-        report, *others = [stage.report() for stage in self.chain.stages]
+        """Which gates get which noise and which get none, over all stages."""
+        report, *others = [stage.runner.report() for stage in self.chain.stages]
         for other in others:
             report.counts += other.counts
             report.unused = [name for name in report.unused if name in other.unused]
             for text in other.notes:
                 report.note(text)
+        if adversary := self.place.noise.adversary:
+            report.note(f"{adversary} acts after the encoding, in training only.")
         return report
 
     def _validate_input(self, input_data: Any) -> tuple[np.ndarray, tuple[int, ...] | None]:
@@ -161,20 +164,20 @@ class QuantumNetwork(NeuralNetwork):
         return rows
 
     def _pull_back_rows(self, rows: np.ndarray, by_encoded: np.ndarray) -> np.ndarray:
-        """The way back through `_encode`."""
+        """The vector-Jacobian product of `_encode`."""
         return by_encoded
 
     def call(self, name: str, rows: np.ndarray, *data: Any) -> AbstractContextManager[Any]:
         """Wrap one call of the user's. On a device, its arguments identify its journal."""
-        if self.place.device is None:
+        if not self.chain.first.is_remote:
             small = rows.size + self._num_weights < _NUMBERS_FOR_BLAS_THREADS
-            return _NOTHING if small and not self.place.is_random else single_blas_thread
+            return _NOTHING if small and self.is_exact else single_blas_thread
         return self.place.call(type(self).__name__, name, rows, *data)
 
     def chunks(self, rows: np.ndarray, floats_per_row: int = 0) -> list[slice]:
         """The runs of rows to evaluate at once, so that memory stays flat."""
         floats = max(floats_per_row, 4 * (self._num_inputs + self.chain.num_outputs))
-        return costs.chunks(len(rows), floats) if self.place.is_simulated else [slice(None)]
+        return [slice(None)] if self.chain.first.is_remote else costs.chunks(len(rows), floats)
 
     def _forward(self, input_data: np.ndarray, weights: np.ndarray) -> np.ndarray:
         return self._outputs(input_data, weights, self.head)
@@ -198,7 +201,7 @@ class QuantumNetwork(NeuralNetwork):
     ) -> tuple[np.ndarray | None, np.ndarray]:
         self._check_trainable(for_labels=False)
         wants_rows, split = self._input_gradients and self._num_inputs > 0, self.chain.num_weights
-        takes_states = self._blocks[0][0].takes_states
+        takes_states = self.chain.first.task.takes_states
         if (
             wants_rows
             and takes_states
@@ -208,7 +211,7 @@ class QuantumNetwork(NeuralNetwork):
                 "Only the adjoint gradient gives slopes by states, given as amplitudes."
             )
         floats = self.gradient.evaluations(self.chain) * self.chain.num_outputs
-        floats += sum(stage.floats_per_row() for stage in self.chain.stages)
+        floats += sum(stage.runner.floats_per_row() for stage in self.chain.stages)
         shape = (len(input_data), self.head.num_outputs)
         by_weights = np.empty((*shape, self._num_weights))
         by_rows = np.empty((*shape, self._num_inputs), input_data.dtype) if wants_rows else None
@@ -246,12 +249,12 @@ class QuantumNetwork(NeuralNetwork):
         return found
 
     @cached_property
-    def _perturbed_chain(self) -> Chain:
-        return perturbed(self.chain)
+    def _perturbed_task(self) -> Task:
+        return perturbed(self.chain.first.task)
 
     def attacked(self, objective: Objective, noise: AdversarialNoise) -> AttackedObjective:
         """An objective under an adversary, who starts from no change."""
-        return AttackedObjective(objective, self._perturbed_chain, noise)
+        return AttackedObjective(objective, self._perturbed_task, noise)
 
     def data(self, objective: Objective, X: Any, y: Any, sample_weight: Any = None) -> Data:
         """Check and encode data once, for many evaluations of an objective."""
@@ -301,7 +304,7 @@ class QuantumNetwork(NeuralNetwork):
     def estimate_depolarizing(self, X: Any, weights: Any) -> float:
         """The depolarizing probability that best explains what is measured here.
 
-        The calibration circuits are the network's own on these rows: each block runs here and on
+        The calibration circuits are the network's own on these rows: each stage runs here and on
         the exact simulator, and ``1 - p`` is the slope of the one's values against the other's.
         """
         rows, weights = self._validate_input(X)[0], self._validate_weights(weights)
@@ -309,22 +312,13 @@ class QuantumNetwork(NeuralNetwork):
             return estimate_depolarizing(self.chain, self._encode(rows), weights)
 
     def bound_circuits(self, row: Any, weights: Any) -> list[QuantumCircuit]:
-        """Each block's circuit for one row, with every value filled in and no noise."""
+        """Each stage's circuit for one row, with every value filled in and no noise."""
         rows, weights = self._validate_input(row)[0], self._validate_weights(weights)
         if len(rows) != 1:
             raise ValueError(f"bound_circuits takes one row, got {len(rows)}.")
         return bound_circuits(
             self.chain, rows if rows.dtype == object else self._encode(rows), weights
         )
-
-
-def _chain(blocks: Sequence[Block], place: Place) -> Chain:
-    stages: dict[Task, Stage] = {}
-    for task, sums in blocks:
-        if task not in stages:
-            stages[task] = Stage(task, sums, place)
-    ends = accumulate((len(task.weights) for task, _ in blocks), initial=0)
-    return Chain([stages[task] for task, _ in blocks], [slice(*pair) for pair in pairwise(ends)])
 
 
 def _defined(results: np.ndarray) -> np.ndarray:

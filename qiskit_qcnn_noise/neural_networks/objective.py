@@ -12,8 +12,6 @@ from qiskit_qcnn_noise.neural_networks.heads import Head
 from qiskit_qcnn_noise.neural_networks.losses import Loss
 from qiskit_qcnn_noise.simulator import costs
 
-EVERYTHING = slice(None)
-
 
 class Data(NamedTuple):
     """Rows as a chain takes them, targets as a loss does, and each row's share of the mean."""
@@ -52,7 +50,7 @@ class _Score:
 
 
 class Objective:
-    """The weights are the chain's, then the head's.
+    """A mean loss, as a function of the chain's weights and then the head's.
 
     Attributes:
         scatter: About how much noise on the outputs moved the loss of the last `evaluate`.
@@ -61,7 +59,7 @@ class Objective:
     def __init__(self, chain: Chain, head: Head, rule: GradientRule, loss: Loss) -> None:
         self.chain, self.head, self.rule, self.loss = chain, head, rule, loss
         self._floats_per_row = rule.evaluations(chain) * chain.num_outputs
-        self._value_scatter = chain.place.scatter * chain.place.gain
+        self._value_scatter = chain.first.scatter * chain.first.gain
         self.scatter = 0.0
 
     def outputs(self, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -87,24 +85,22 @@ class Objective:
 
         return minimize(evaluate, start, jac=True, method="L-BFGS-B", tol=1e-12).x
 
-    def evaluate(
-        self, data: Data, weights: np.ndarray, wanted: slice = EVERYTHING
-    ) -> tuple[float, np.ndarray]:
-        """The mean loss, and its gradient by the chain's ``wanted`` weights and the head's."""
+    def evaluate(self, data: Data, weights: np.ndarray) -> tuple[float, np.ndarray]:
+        """The mean loss, and its gradient."""
         count = len(data.rows)
         if count * self._floats_per_row <= costs.WORKING_SET:
-            return self._evaluate(data, weights, wanted)
+            return self._evaluate(data, weights)
         value, gradient, variance = 0.0, 0.0, 0.0
         for chunk in costs.chunks(count, self._floats_per_row):
-            share, slope = self._evaluate(data.chunk(chunk), weights, wanted)
+            share, slope = self._evaluate(data.chunk(chunk), weights)
             value, gradient, variance = value + share, gradient + slope, variance + self.scatter**2
         self.scatter = math.sqrt(variance)
         return value, np.asarray(gradient)
 
-    def _evaluate(self, data: Data, weights: np.ndarray, wanted: slice) -> tuple[float, np.ndarray]:
+    def _evaluate(self, data: Data, weights: np.ndarray) -> tuple[float, np.ndarray]:
         split = self.chain.num_weights
         score = _Score(self.head, weights[split:], self.loss, data)
-        by_chain = self.rule.gradient(self.chain, data.rows, weights[:split], score, wanted)
+        by_chain = self.rule.gradient(self.chain, data.rows, weights[:split], score)
         if self._value_scatter:
             self.scatter = self._value_scatter * float(np.linalg.norm(score.by_features))
         return score.value, np.concatenate((by_chain, score.by_head))

@@ -84,7 +84,7 @@ class QCNN(QuantumNetwork):
 
     def _encode(self, rows: np.ndarray) -> np.ndarray:
         if not self._takes_states or holds_circuits(rows):
-            return self.chain.stages[0].ready(rows)
+            return self.chain.first.ready(rows)
         if rows.dtype.kind == "c" and not self._input_gradients and _is_real(rows):
             rows = np.ascontiguousarray(rows.real)  # a quarter of the work in matrix products
         lengths = state_lengths(rows)

@@ -9,7 +9,7 @@ from qiskit.circuit import QuantumCircuit
 from qiskit_qcnn_noise.ansatzes.qmlp import QMLPCircuit, qmlp_circuit
 from qiskit_qcnn_noise.circuits.observables import PauliSums
 from qiskit_qcnn_noise.circuits.task import Task
-from qiskit_qcnn_noise.neural_networks.network import Block, QuantumNetwork
+from qiskit_qcnn_noise.neural_networks.network import QuantumNetwork
 from qiskit_qcnn_noise.utils.checks import check_count
 
 Circuits: TypeAlias = QuantumCircuit | Sequence[QuantumCircuit | None] | None
@@ -18,16 +18,16 @@ Circuits: TypeAlias = QuantumCircuit | Sequence[QuantumCircuit | None] | None
 class DeepQMLP(QuantumNetwork):
     """Shallow circuits in a row, each fed pi times every <Z> of the one before, then a dense head.
 
-    The weights come block after block, per layer the CRZs and then the RYs, and last the head's,
+    The weights come stage after stage, per layer the CRZs and then the RYs, and last the head's,
     row-major as (qubits, outputs). One qubit has no CRZ.
 
     Args:
         num_qubits: The width, and the number of input angles.
         num_outputs: The number of logits.
-        num_layers: The layers of each block.
-        num_blocks: The number of blocks.
-        feature_map: Takes the place of H and RZ(x): one circuit for all blocks, or one each.
-        ansatz: Takes the place of a block's layers: one circuit for all blocks, or one each.
+        num_layers: The layers of each stage.
+        num_blocks: The number of stages, which the paper calls blocks.
+        feature_map: Takes the place of H and RZ(x): one circuit for all stages, or one each.
+        ansatz: Takes the place of a stage's layers: one circuit for all stages, or one each.
         reencode: Encode before every layer, each input times a scale plus an offset. A layer's
             weights start with its scales, then its offsets.
         bias: Give the head a bias, as the last weights.
@@ -36,7 +36,7 @@ class DeepQMLP(QuantumNetwork):
     Attributes:
         roles: What each of the circuits' weights is: ``"scale"``, ``"offset"``, ``"crz"``, ``"ry"``
             or ``"ansatz"``.
-        layers: The layer of each, counted from 0 in its block.
+        layers: The layer of each, counted from 0 in its stage.
     """
 
     def __init__(
@@ -55,9 +55,12 @@ class DeepQMLP(QuantumNetwork):
         width = check_count("num_qubits", num_qubits)
         self.num_layers = check_count("num_layers", num_layers)
         self.num_blocks = check_count("num_blocks", num_blocks)
-        sums = PauliSums([{((qubit, "Z"),): 1.0} for qubit in range(width)])
+        sums, as_angles = (
+            PauliSums([{((qubit, "Z"),): factor} for qubit in range(width)])
+            for factor in (1, np.pi)
+        )
         built: dict[tuple[int, int], tuple[Task, QMLPCircuit]] = {}
-        blocks: list[Block] = []
+        tasks: list[Task] = []
         parts: list[QMLPCircuit] = []
         each = (
             _one_each("feature_map", feature_map, num_blocks),
@@ -69,20 +72,21 @@ class DeepQMLP(QuantumNetwork):
                 part = qmlp_circuit(width, num_layers, encoding, layers, reencode)
                 built[key] = Task(part.circuit, part.inputs, part.weights, sums.paulis), part
             task, part = built[key]
-            if blocks and len(task.inputs) != width:
+            if tasks and len(task.inputs) != width:
                 raise ValueError(
-                    f"The feature map of a later block takes the {width} outputs of the block "
+                    f"The feature map of a later stage takes the {width} outputs of the stage "
                     f"before, but has {len(task.inputs)} parameters."
                 )
-            blocks.append((task, sums))
+            tasks.append(task)
             parts.append(part)
         self.roles = np.array([role for part in parts for role in part.roles], str)
         self.layers = np.array([layer for part in parts for layer in part.layers], int)
-        super().__init__(blocks, check_count("num_outputs", num_outputs), bias, **options)
+        stages = [(task, as_angles) for task in tasks[:-1]] + [(tasks[-1], sums)]
+        super().__init__(stages, check_count("num_outputs", num_outputs), bias, **options)
 
 
 class QMLP(DeepQMLP):
-    """One circuit on angles, every <Z> read, then a dense head: a `DeepQMLP` of one block."""
+    """One circuit on angles, every <Z> read, then a dense head: a `DeepQMLP` of one stage."""
 
     def __init__(
         self, num_qubits: int, num_outputs: int, num_layers: int = 2, **options: Any
@@ -94,5 +98,5 @@ def _one_each(name: str, circuits: Circuits, count: int) -> Sequence[QuantumCirc
     if not isinstance(circuits, list | tuple):
         return [circuits] * count
     if len(circuits) != count:
-        raise ValueError(f"{name} lists {len(circuits)} circuits for {count} blocks.")
+        raise ValueError(f"{name} lists {len(circuits)} circuits for {count} stages.")
     return circuits

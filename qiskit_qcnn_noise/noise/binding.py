@@ -51,9 +51,9 @@ class NoisyCircuit(NamedTuple):
 
 def bind_noise(
     task: Task,
-    errors: ErrorTable | None = None,
+    errors: ErrorTable,
     layout: Sequence[int] | None = None,
-    placed: bool = False,
+    laid_out: bool = False,
 ) -> NoisyCircuit:
     """Compile a task to the models' gates and pairs, and put their errors in.
 
@@ -61,9 +61,9 @@ def bind_noise(
         task: What to run.
         errors: The noise.
         layout: Under a device's model, the physical qubits to use.
-        placed: The circuit is on the device's qubits already.
+        laid_out: The circuit is on the device's qubits already.
     """
-    return _Binder(task, (errors or ErrorTable()).afresh()).bind(layout, placed)
+    return _Binder(task, errors.afresh()).bind(layout, laid_out)
 
 
 def is_trained_block(operation: Any) -> bool:
@@ -83,9 +83,9 @@ class _Binder:
         self._paulis = task.paulis
         self._estimates: dict[tuple[Any, ...], tuple[float, int]] = {}
 
-    def bind(self, layout: Sequence[int] | None, placed: bool) -> NoisyCircuit:
+    def bind(self, layout: Sequence[int] | None, laid_out: bool) -> NoisyCircuit:
         if self._table.names or self._target is not None:
-            self._place(layout, placed)
+            self._lay_out(layout, laid_out)
         steps = [*self._preparation()]
         steps += [noisy for step in self._compiled() for noisy in self._with_noise(step)]
         steps += self._readout()
@@ -93,15 +93,15 @@ class _Binder:
         self._report.unused = self._table.unused_names()
         return NoisyCircuit(steps, self._paulis, self._report)
 
-    def _place(self, layout: Sequence[int] | None, placed: bool) -> None:
+    def _lay_out(self, layout: Sequence[int] | None, laid_out: bool) -> None:
         """Lay the circuit out and route it. Blocks and input states cannot be, and stay put."""
-        if self._target is not None and not placed:
-            placement = transpile_for_device(self._task, self._target, layout)
-            self._report.note(f"Laid out on the device's qubits {list(placement.initial)}.")
-            if placement.circuit is None:
-                self._physical = placement.initial
+        if self._target is not None and not laid_out:
+            transpiled = transpile_for_device(self._task, self._target, layout)
+            self._report.note(f"Laid out on the device's qubits {list(transpiled.initial)}.")
+            if transpiled.circuit is None:
+                self._physical = transpiled.initial
             else:
-                self._adopt(placement.circuit, placement.final)
+                self._adopt(transpiled.circuit, transpiled.final)
         elif not self._task.takes_states and not any(
             is_trained_block(step.operation) for step in self._steps
         ):

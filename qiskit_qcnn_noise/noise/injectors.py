@@ -22,8 +22,14 @@ class GaussianNoise:
     def __post_init__(self) -> None:
         check_range("GaussianNoise's sigma", self.sigma, 0, 1)
 
+    @property
+    def scatter(self) -> float:
+        return 2 * self.sigma
+
+    def pull_back(self, values: np.ndarray, by_noisy: np.ndarray) -> np.ndarray:
+        return by_noisy
+
     def apply(self, values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """Return noisy copies of Pauli expectation values."""
         width = 2 * self.sigma
         if width == 0:
             return values
@@ -47,6 +53,7 @@ class DepolarizingNoise:
     """
 
     p: float
+    scatter = 0.0
 
     def __post_init__(self) -> None:
         check_range("DepolarizingNoise's p", self.p, 0, 1)
@@ -54,6 +61,9 @@ class DepolarizingNoise:
     def apply(self, values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Return noisy copies of Pauli expectation values."""
         return (1 - self.p) * values
+
+    def pull_back(self, values: np.ndarray, by_noisy: np.ndarray) -> np.ndarray:
+        return (1 - self.p) * by_noisy
 
 
 @register

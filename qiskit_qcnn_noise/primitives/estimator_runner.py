@@ -6,23 +6,34 @@ from typing import Any
 
 import numpy as np
 from qiskit import transpile
-from qiskit.circuit import ControlledGate, Parameter, QuantumCircuit
+from qiskit.circuit import Parameter, QuantumCircuit
 from qiskit.primitives import BaseEstimatorV2, StatevectorEstimator
 from qiskit_aer.primitives import EstimatorV2 as AerEstimator
 
 from qiskit_qcnn_noise.circuits.observables import to_operator
-from qiskit_qcnn_noise.circuits.steps import flatten, is_symbolic, noise_key, unshared
-from qiskit_qcnn_noise.circuits.task import Request, Task, prepared
+from qiskit_qcnn_noise.circuits.steps import (
+    flatten,
+    noise_key,
+    sweeps_controlled_gate,
+    unshared,
+)
+from qiskit_qcnn_noise.circuits.task import Task, prepared
 from qiskit_qcnn_noise.noise.binding import is_trained_block
 from qiskit_qcnn_noise.noise.compiling import SEED
+from qiskit_qcnn_noise.noise.report import NoiseReport
 from qiskit_qcnn_noise.primitives.noisy_estimator import NoisyEstimator
+from qiskit_qcnn_noise.primitives.precision import scatter_of
+from qiskit_qcnn_noise.runner import Request, Runner
 
 
-class EstimatorRunner:
-    """Compiles for the estimator's backend, if it has one, and sweeps what can stay symbolic."""
+class EstimatorRunner(Runner):
+    """A runner that compiles for the estimator's backend, and sweeps what can stay symbolic."""
 
-    def __init__(self, task: Task, estimator: BaseEstimatorV2, precision: float | None) -> None:
-        self._task, self._estimator, self._precision = task, estimator, precision
+    is_remote, scatter_is_known = True, False
+
+    def __init__(self, task: Task, estimator: BaseEstimatorV2, shots: int | None) -> None:
+        self.task, self._estimator, self._precision = task, estimator, shots and shots**-0.5
+        self.scatter = scatter_of(estimator, self._precision)
         while isinstance(estimator, NoisyEstimator):
             estimator = estimator.estimator
         operations = [step.operation for step in flatten(task.circuit)]
@@ -39,11 +50,17 @@ class EstimatorRunner:
         backend = estimator._backend if self._is_aer else getattr(estimator, "backend", None)
         self._backend = backend() if callable(backend) else backend
 
+    def report(self) -> NoiseReport:
+        notes = [f"Runs on {type(self._estimator).__name__}, with that one's own noise."]
+        if self._precision:
+            notes.append(f"Each value is asked for with the precision {self._precision:.3g}.")
+        return NoiseReport(notes=notes)
+
     def run(self, requests: Sequence[Request]) -> list[np.ndarray]:
         """Measure in one job. Each answer is shaped (weight sets, rows, Pauli strings)."""
-        pubs = [pub for request in requests for pub in self._pubs(*request)]
+        pubs = [pub for rows, sets in requests for pub in self._pubs(rows, sets.dense())]
         results = self._estimator.run(pubs, precision=self._precision).result()
-        count = len(self._task.paulis)
+        count = len(self.task.paulis)
         values = np.concatenate([result.data.evs.reshape(-1, count) for result in results])
         ends = np.cumsum([len(rows) * len(weights) for rows, weights in requests])
         return [
@@ -52,7 +69,7 @@ class EstimatorRunner:
         ]
 
     def _pubs(self, rows: np.ndarray, weight_sets: np.ndarray) -> Iterator[tuple[Any, ...]]:
-        task = self._task
+        task = self.task
         if not (task.takes_states or self._has_blocks):
             points = np.hstack(
                 [np.tile(rows, (len(weight_sets), 1)), weight_sets.repeat(len(rows), 0)]
@@ -70,7 +87,7 @@ class EstimatorRunner:
 
     @cached_property
     def _symbolic(self) -> QuantumCircuit:
-        return self._compile(self._task.circuit)
+        return self._compile(self.task.circuit)
 
     def _compile(self, circuit: QuantumCircuit) -> QuantumCircuit:
         if self._backend is None:
@@ -91,17 +108,13 @@ class EstimatorRunner:
     def _sweep(
         self, circuit: QuantumCircuit, parameters: tuple[Parameter, ...], points: np.ndarray
     ) -> Iterator[tuple[Any, ...]]:
-        width = self._task.circuit.num_qubits
-        observables = [to_operator({pauli: 1.0}, width) for pauli in self._task.paulis]
+        width = self.task.circuit.num_qubits
+        observables = [to_operator({pauli: 1.0}, width) for pauli in self.task.paulis]
         if self._backend is not None:
             observables = [observable.apply_layout(circuit.layout) for observable in observables]
         columns = {parameter: column for column, parameter in enumerate(parameters)}
         points = points[:, [columns[parameter] for parameter in circuit.parameters]]
-        # Aer runs a swept controlled rotation at angle 0, without a word.
-        if self._is_aer and any(
-            isinstance(step.operation, ControlledGate) and is_symbolic(step.operation)
-            for step in flatten(circuit)
-        ):
+        if self._is_aer and sweeps_controlled_gate(circuit):
             yield from ((circuit.assign_parameters(point), observables) for point in points)
         elif circuit.num_parameters:
             yield circuit, observables, points[:, None, :]

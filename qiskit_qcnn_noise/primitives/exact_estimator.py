@@ -10,7 +10,7 @@ from qiskit.primitives import BaseEstimatorV2
 from qiskit_aer.noise import NoiseModel
 
 from qiskit_qcnn_noise.circuits.observables import PauliSums, read_observables
-from qiskit_qcnn_noise.circuits.task import PauliTerm, Request, Task
+from qiskit_qcnn_noise.circuits.task import PauliTerm, Task
 from qiskit_qcnn_noise.noise.errors import ErrorTable
 from qiskit_qcnn_noise.noise.mixture import Mixture
 from qiskit_qcnn_noise.noise.report import NoiseReport
@@ -85,8 +85,9 @@ class ExactEstimator(BaseEstimatorV2):
         values = np.empty((len(rows), len(paulis)))
         with single_blas_thread:
             for simulator, shared, members in self._batches(template, paulis, rows, share=True):
-                request = Request(rows[members][:, ~shared], rows[members][:1, shared])
-                values[members] = simulator.run([request])[0][0]
+                values[members] = simulator.values(
+                    rows[members][:, ~shared], rows[members][0, shared]
+                )
         return values
 
     def gradients(self, circuit: QuantumCircuit, sums: PauliSums, rows: np.ndarray) -> np.ndarray:
@@ -97,7 +98,7 @@ class ExactEstimator(BaseEstimatorV2):
             inputs, weights = rows[members][:, ~shared], rows[members][0, shared]
             slopes = np.empty((len(inputs), rows.shape[1]))
             for chunk in costs.chunks(len(inputs), simulator.floats_per_row()):
-                values, back = simulator.differentiate(inputs[chunk], weights, per_row=True)
+                values, back = simulator.vjp(inputs[chunk], weights, per_row=True)
                 pull = sums.pull_back(np.ones((len(values), 1)))
                 slopes[chunk, shared], slopes[chunk, ~shared] = back(pull, True)
             found[members] = slopes
@@ -135,7 +136,7 @@ class ExactEstimator(BaseEstimatorV2):
             yield simulator, shared, groups.ravel() == group
 
     def _compile(self, task: Task) -> CompiledTask:
-        return CompiledTask(task, self.errors, placed=task.circuit.layout is not None)
+        return CompiledTask(task, self.errors, laid_out=task.circuit.layout is not None)
 
     def _cached(self, key: Hashable, make: Any) -> Any:
         found = self._compiled.get(key)

@@ -8,7 +8,8 @@ import numpy as np
 from qiskit.quantum_info import Operator
 from scipy.linalg import hadamard
 
-from qiskit_qcnn_noise.circuits.task import PauliTerm, Request, basis_change, measurement_groups
+from qiskit_qcnn_noise.circuits.task import PauliTerm, basis_change, measurement_groups
+from qiskit_qcnn_noise.runner import PullBack, Request, Wrapper
 from qiskit_qcnn_noise.simulator import costs
 from qiskit_qcnn_noise.simulator.assembly.program import Program
 from qiskit_qcnn_noise.simulator.assembly.writer import Wiring
@@ -68,7 +69,7 @@ class _Amplitudes:
 
     def sample(self, request: Request, shots: int, rng: np.random.Generator) -> np.ndarray:
         rows, real_states = self._compiled.wire(request.rows)
-        squares = self._programs[real_states].values(rows, np.array(request.weights)) ** 2
+        squares = self._programs[real_states].values(rows, request.sets.dense()) ** 2
         return _sampled_means(squares[..., ::2] + squares[..., 1::2], self._signs, shots, rng)
 
 
@@ -119,15 +120,17 @@ def _all_products(members: list[PauliTerm], most_generators: int) -> list[PauliT
     return products
 
 
-class ShotSampler:
-    """The runner that estimates each Pauli string from ``shots`` shots, drawn from ``rng``."""
+class Shots(Wrapper):
+    """A runner that estimates a simulator's Pauli strings from shots, drawn from ``rng``."""
 
-    def __init__(self, compiled: CompiledTask, shots: int, rng: np.random.Generator) -> None:
-        self._shots, self._rng, self._count = shots, rng, len(compiled.paulis)
-        self.report = compiled.report
+    def __init__(self, inner: Simulator, shots: int, rng: np.random.Generator) -> None:
+        super().__init__(inner)
+        self.is_exact, self.scatter = False, shots**-0.5
+        self.note = f"Each value is estimated from {shots:,} shots."
+        self._shots, self._rng, self._count = shots, rng, len(inner.paulis)
         self._groups = [
-            (columns, self._sampler(compiled, letters, [compiled.paulis[i] for i in columns]))
-            for letters, columns in measurement_groups(compiled.paulis)
+            (columns, self._sampler(inner.compiled, letters, [inner.paulis[i] for i in columns]))
+            for letters, columns in measurement_groups(inner.paulis)
         ]
 
     def _sampler(
@@ -136,7 +139,7 @@ class ShotSampler:
         part = compiled.cones.part([Read(*read) for read in enumerate(members)])
         widest = MAX_SAMPLED_QUBITS[part.mixed]
         if len(members) > 1 and len(part.qubits) > widest:
-            self.report.note(
+            compiled.report.note(
                 f"The {len(part.qubits)} qubits are too many to sample, so shot noise is drawn "
                 "from a normal law with the exact covariance."
             )
@@ -146,7 +149,6 @@ class ShotSampler:
         return _Amplitudes(compiled, part, letters)
 
     def run(self, requests: Sequence[Request]) -> list[np.ndarray]:
-        """The estimates for each request, shaped (weight sets, rows, Pauli strings)."""
         answers = []
         for rows, weight_sets in requests:
             values = np.empty((len(weight_sets), len(rows), self._count))
@@ -160,3 +162,8 @@ class ShotSampler:
                         )
             answers.append(values)
         return answers
+
+    def vjp(
+        self, rows: np.ndarray, weights: np.ndarray, per_row: bool = False, wants_rows: bool = False
+    ) -> tuple[np.ndarray, PullBack]:
+        return self.values(rows, weights), self.inner.vjp(rows, weights, per_row, wants_rows)[1]

@@ -1,16 +1,19 @@
 """Exact Pauli values of a task, and their gradients."""
 
+import copy
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from qiskit.quantum_info import Statevector
 
 from qiskit_qcnn_noise.circuits.expressions import leaves
 from qiskit_qcnn_noise.circuits.observables import PauliSums
-from qiskit_qcnn_noise.circuits.task import PauliTerm, Request, Task
+from qiskit_qcnn_noise.circuits.task import PauliTerm, Task
 from qiskit_qcnn_noise.noise.binding import bind_noise
 from qiskit_qcnn_noise.noise.errors import ErrorTable
-from qiskit_qcnn_noise.simulator.assembly.program import Gradients, PullBack
+from qiskit_qcnn_noise.noise.report import NoiseReport
+from qiskit_qcnn_noise.runner import Gradients, PullBack, Request, Runner, WeightSets
 from qiskit_qcnn_noise.simulator.assembly.writer import Wiring
 from qiskit_qcnn_noise.simulator.cones.final_noise import before_channels, split_final_noise
 from qiskit_qcnn_noise.simulator.cones.light_cones import LightCones
@@ -27,8 +30,9 @@ _WORTH_REUSING = 100 * CYCLES_PER_JOB
 class CompiledTask:
     """A task and its noise, reduced once to the simulator's operations. See `bind_noise`."""
 
-    def __init__(self, task: Task, errors: ErrorTable | None = None, **placing: Any) -> None:
-        noisy = bind_noise(task, errors, **placing)
+    def __init__(self, task: Task, errors: ErrorTable | None = None, **layout: Any) -> None:
+        self.errors = errors or ErrorTable()
+        noisy = bind_noise(task, self.errors, **layout)
         loaded = task.circuit.num_qubits if task.takes_states else 0
         operations = fold_entanglers(translate(noisy, leaves(task.inputs, task.weights), loaded))
         self.task, self.paulis, self.report = task, noisy.paulis, noisy.report
@@ -51,12 +55,15 @@ class CompiledTask:
         return rows, self.task.takes_states
 
 
-class Simulator:
-    """The exact runner. It measures the task's Pauli strings, or ``paulis`` in their place."""
+class Simulator(Runner):
+    """The exact runner. It measures the task's Pauli strings, or ``paulis`` in their stead."""
+
+    is_exact = has_vjp = True
 
     def __init__(self, compiled: CompiledTask, paulis: Sequence[PauliTerm] | None = None) -> None:
-        self._compiled, self._task, self.report = compiled, compiled.task, compiled.report
-        self._parts, self._sums = compiled.parts(compiled.paulis if paulis is None else paulis)
+        self.compiled, self.task = compiled, compiled.task
+        self.paulis = compiled.paulis if paulis is None else paulis
+        self._parts, self._sums = compiled.parts(self.paulis)
         self._planners: dict[bool, Planner] = {}
         self._reuses: dict[bool, SharedStart | UntouchedCones] = {}
         self._planner(False)  # so that what is too large is refused now
@@ -68,52 +75,48 @@ class Simulator:
     def _planner(self, real_states: bool) -> Planner:
         if real_states not in self._planners:
             wiring = Wiring(real_rows=real_states)
-            self._planners[real_states] = Planner(self._parts, wiring, len(self._task.weights))
+            self._planners[real_states] = Planner(self._parts, wiring, len(self.task.weights))
         return self._planners[real_states]
 
     def run(self, requests: Sequence[Request]) -> list[np.ndarray]:
-        """The values of each request, shaped (weight sets, rows, Pauli strings)."""
         answers = [self._values(*request) for request in requests]
         return answers if self._sums is None else [self._sums.combine(each) for each in answers]
 
-    def _values(self, rows: np.ndarray, weight_sets: np.ndarray) -> np.ndarray:
-        rows, real_states = self._compiled.wire(rows)
-        planner, parts, sets = self._planner(real_states), self._parts, len(weight_sets)
-        weight_sets = np.array(weight_sets, order="C")
-        can_reuse = sets > 3 and (len(parts) > 1 or not parts[0].mixed)
-        if not (can_reuse and planner.cost(len(rows), sets) > _WORTH_REUSING):
-            return planner.choose(len(rows), sets).values(rows, weight_sets)
+    def _values(self, rows: np.ndarray, sets: WeightSets) -> np.ndarray:
+        rows, real_states = self.compiled.wire(rows)
+        planner, parts = self._planner(real_states), self._parts
+        can_reuse = len(sets) > 3 and (len(parts) > 1 or not parts[0].mixed)
+        if not (can_reuse and planner.cost(len(rows), len(sets)) > _WORTH_REUSING):
+            return planner.values(rows, sets)
         if real_states not in self._reuses:
-            wiring, task = Wiring(real_rows=real_states), self._task
+            wiring, task = Wiring(real_rows=real_states), self.task
             self._reuses[real_states] = (
                 UntouchedCones(parts, len(task.weights))
                 if len(parts) > 1
                 else SharedStart(parts[0], wiring, len(task.inputs), len(task.weights))
             )
-        return self._reuses[real_states].values(planner, rows, weight_sets)
+        return self._reuses[real_states].values(planner, rows, sets)
 
     def floats_per_row(self) -> int:
-        """What `differentiate` holds for each row if it keeps rows apart."""
         return self._planner(False).direct.floats_per_weight_set
 
-    def differentiate(
-        self, rows: np.ndarray, weights: np.ndarray, per_row: bool = False, by_states: bool = False
-    ) -> tuple[np.ndarray, PullBack]:
-        """The values, and the way back from a gradient by them.
+    def ready(self, rows: np.ndarray) -> np.ndarray:
+        is_ideal = rows.dtype == object and self.compiled.errors.target is None
+        return np.array([Statevector(row).data for row in rows]) if is_ideal else rows
 
-        Args:
-            rows: The inputs.
-            weights: One weight set.
-            per_row: Keep each row's gradient by the weights apart.
-            by_states: The gradient by rows that are states will be asked for. For complex rows it
-                is d/dRe + i d/dIm.
-        """
-        wired, real_states = self._compiled.wire(rows)
+    def report(self) -> NoiseReport:
+        return copy.deepcopy(self.compiled.report)
+
+    def vjp(
+        self, rows: np.ndarray, weights: np.ndarray, per_row: bool = False, wants_rows: bool = False
+    ) -> tuple[np.ndarray, PullBack]:
+        by_states = wants_rows and self.task.takes_states
+        wired, real_states = self.compiled.wire(rows)
         planner = self._planner(real_states)
         if per_row or by_states:
-            values, back = planner.direct.differentiate(wired, weights, per_row)
+            values, back = planner.direct.vjp(wired, weights, per_row)
         else:
-            values, back = planner.choose(len(rows)).differentiate(wired, weights)
+            values, back = planner.choose(len(rows)).vjp(wired, weights)
         sums = self._sums
         if sums is None and not by_states:
             return values, back

@@ -39,7 +39,7 @@ _END = "qcnn_end"
 
 
 class Transpiled(NamedTuple):
-    """Where a circuit runs on a device.
+    """A circuit laid out on a device.
 
     Attributes:
         circuit: The device's own instructions at the device's width, without the final
@@ -56,8 +56,8 @@ class Transpiled(NamedTuple):
 def transpile_for_device(
     task: Task, target: Target, layout: Sequence[int] | None = None
 ) -> Transpiled:
-    """Place a task on working qubits, or on the physical qubits that ``layout`` lists."""
-    return DeviceCompiler(task, target, layout).placement
+    """Lay a task out on working qubits, or on the physical qubits that ``layout`` lists."""
+    return DeviceCompiler(task, target, layout).transpiled
 
 
 def measurement_gates(letter: str, target: Target) -> QuantumCircuit:
@@ -73,7 +73,7 @@ def one_qubit_gates(circuit: QuantumCircuit, target: Target) -> QuantumCircuit:
 
 
 class DeviceCompiler:
-    """Places a task once, then compiles on those qubits whatever cannot stay symbolic.
+    """A task laid out on a device once. It compiles on those qubits what cannot stay symbolic.
 
     Attributes:
         numeric: The parameters that need values before compiling, as those of SU(N) blocks do.
@@ -89,15 +89,15 @@ class DeviceCompiler:
         _check_fits(task.circuit, region, layout)
         generic = np.random.default_rng(0).uniform(0, 2 * np.pi, len(self.numeric))
         circuit = self._bind(dict(zip(self.numeric, generic, strict=True)))
-        self.typical = self._best_placement(circuit, region, layout)
+        self.typical = self._best_layout(circuit, region, layout)
 
     def __getstate__(self) -> dict[str, Any]:
         # Pass managers cannot be copied; they are built again on use.
         return {name: value for name, value in vars(self).items() if not name.endswith("_passes")}
 
     @property
-    def placement(self) -> Transpiled:
-        """The placement, with its circuit if one serves every row and weight set."""
+    def transpiled(self) -> Transpiled:
+        """The layout, with its circuit if one serves every row and weight set."""
         if self.numeric or self._task.takes_states:
             return self.typical._replace(circuit=None)
         return self.typical
@@ -106,10 +106,10 @@ class DeviceCompiler:
         """The task's circuit, without its input state, given values for ``numeric``."""
         if not self.numeric:
             return self.typical
-        return _placement(self._body_passes.run(self._bind(values)), self._region)
+        return _transpiled(self._body_passes.run(self._bind(values)), self._region)
 
     def preparation(self, state: np.ndarray | QuantumCircuit) -> QuantumCircuit:
-        """The instructions that leave an input state on the placement's initial qubits."""
+        """The instructions that leave an input state on the layout's initial qubits."""
         if not isinstance(state, QuantumCircuit):
             amplitudes, state = state, QuantumCircuit(self._task.circuit.num_qubits)
             state.append(StatePreparation(amplitudes, normalize=True), state.qubits)
@@ -123,7 +123,7 @@ class DeviceCompiler:
     def _bind(self, values: Mapping[Parameter, float]) -> QuantumCircuit:
         return unshared(self._ordered).assign_parameters(dict(values))
 
-    def _best_placement(
+    def _best_layout(
         self, circuit: QuantumCircuit, region: Region, layout: Sequence[int] | None
     ) -> Transpiled:
         """Transpile with the final measurements in place, so that readout errors count too."""
@@ -145,11 +145,11 @@ class DeviceCompiler:
         for item in best.data:
             if item.label != _END and not any(clbit in record for clbit in item.clbits):
                 unmeasured.append(item, copy=False)
-        return _placement(best, region)._replace(circuit=region.widen(unmeasured))
+        return _transpiled(best, region)._replace(circuit=region.widen(unmeasured))
 
     @cached_property
     def _region(self) -> Region:
-        """The qubits of the placement, and those it takes to connect them."""
+        """The qubits of the layout, and those it takes to connect them."""
         used = active_qubits(self.typical.circuit) | set(self.typical.initial)
         region = Region(self._target, list(used))
         whole = Region(self._target, working_qubits(self._target))
@@ -249,7 +249,7 @@ def _passes(region: Region, layout: Sequence[int] | None, seed: int, level: int 
     )
 
 
-def _placement(transpiled: QuantumCircuit, region: Region) -> Transpiled:
+def _transpiled(transpiled: QuantumCircuit, region: Region) -> Transpiled:
     initial = final = list(range(transpiled.num_qubits))
     if (layout := transpiled.layout) is not None:
         initial, final = layout.initial_index_layout(True), layout.final_index_layout()

@@ -14,10 +14,11 @@ from qiskit_ibm_runtime.fake_provider import FakeFez, FakeManilaV2, FakeMelbourn
 
 from qiskit_qcnn_noise import DeviceOptions, noise
 from qiskit_qcnn_noise.ansatzes.qcnn import qcnn_circuit
-from qiskit_qcnn_noise.circuits.task import Request, Task
+from qiskit_qcnn_noise.circuits.task import Task
 from qiskit_qcnn_noise.hardware.device import Device
 from qiskit_qcnn_noise.transpiling.compiler import transpile_for_device
 from qiskit_qcnn_noise.transpiling.targets import check_supported
+from test.references import request
 
 SHOTS = 4000
 SHOT_ERROR = 4.5 / np.sqrt(SHOTS)
@@ -61,7 +62,7 @@ def logical(task, rows, weights):
 
 def run(backend, task=None, rows=ROWS, weights=WEIGHTS, seed=0, **options):
     device = Device(backend, SHOTS, DeviceOptions(**options), np.random.default_rng(seed))
-    return device.runner(task or triangle()).run([Request(rows, weights)])[0]
+    return device.runner(task or triangle()).run([request(rows, weights)])[0]
 
 
 @pytest.mark.parametrize("layout", [None, (4, 0, 2)])
@@ -84,10 +85,10 @@ def test_a_backend_without_a_calibration_is_noiseless():
 
 def test_a_round_is_one_job_with_one_swept_circuit_for_each_group(cloud):
     task = triangle(MIXED)
-    requests = [Request(ROWS, WEIGHTS), Request(ROWS[:0], WEIGHTS), Request(ROWS[1:], WEIGHTS[:1])]
+    requests = [request(ROWS, WEIGHTS), request(ROWS[:0], WEIGHTS), request(ROWS[1:], WEIGHTS[:1])]
     answers = Device(cloud.backend(), SHOTS).runner(task).run(requests)
     assert [answer.shape for answer in answers] == [(2, 2, 5), (2, 0, 5), (1, 1, 5)]
-    assert answers[2] == pytest.approx(logical(task, *requests[2]), abs=SHOT_ERROR)
+    assert answers[2] == pytest.approx(logical(task, ROWS[1:], WEIGHTS[:1]), abs=SHOT_ERROR)
     [job] = cloud.jobs.values()
     assert [item.size() for item in job.program.items] == [5, 5]
     assert [item.circuit.count_ops()["measure"] for item in job.program.items] == [3, 2]
@@ -177,7 +178,7 @@ def test_equal_circuits_get_independent_shots_that_the_seed_repeats(takes_states
     task = Task(circuit, tuple(angle), (), Z_EACH[:1], takes_states)
     rows = np.tile([1.0, 0.0] if takes_states else [0.0], (100, 1))
     runner = Device(AerSimulator(), SHOTS, rng=np.random.default_rng(0)).runner(task)
-    first, second = (runner.run([Request(rows, np.empty((1, 0)))])[0].ravel() for _ in range(2))
+    first, second = (runner.run([request(rows, np.empty((1, 0)))])[0].ravel() for _ in range(2))
     assert first.std() == pytest.approx(1 / np.sqrt(SHOTS), rel=0.25)
     assert abs(np.corrcoef(first, second)[0, 1]) < 0.35
     assert np.array_equal(run(AerSimulator(), task, rows, np.empty((1, 0))).ravel(), first)
@@ -212,7 +213,7 @@ def test_runtimes_options_pass_through_and_their_shots_are_counted(cloud, twirli
         "max_execution_time": 77,
     }
     device = Device(cloud.backend(), options=DeviceOptions(sampler_options=settings))
-    [values] = device.runner(triangle()).run([Request(ROWS, WEIGHTS)])
+    [values] = device.runner(triangle()).run([request(ROWS, WEIGHTS)])
     assert values == pytest.approx(logical(triangle(), ROWS, WEIGHTS), abs=SHOT_ERROR)
     [job] = cloud.jobs.values()
     assert (device.shots, job.tags[0], job.max_execution_time) == (4001, "mine", 77)
@@ -234,10 +235,10 @@ def test_a_copy_goes_on_like_the_original(duplicate):
     qcnn = qcnn_circuit(3, 2)
     task = Task(qcnn.circuit, (), qcnn.weights, Z_EACH, takes_states=True)
     runner = Device(FakeManilaV2(), rng=np.random.default_rng(0)).runner(task)
-    runner.run([Request(np.eye(8)[:1], np.ones((1, len(task.weights))))])
+    runner.run([request(np.eye(8)[:1], np.ones((1, len(task.weights))))])
     with runner.device.call("copied in mid-call", 0):
         twin = duplicate(runner)
-    requests = [Request(np.eye(8)[3:4], np.full((1, len(task.weights)), 0.3))]
+    requests = [request(np.eye(8)[3:4], np.full((1, len(task.weights)), 0.3))]
     assert np.array_equal(twin.run(requests), runner.run(requests))
 
 

@@ -20,10 +20,11 @@ from qiskit_ibm_runtime.exceptions import (
 )
 
 from qiskit_qcnn_noise import DeviceOptions, noise
-from qiskit_qcnn_noise.circuits.task import Request, Task
+from qiskit_qcnn_noise.circuits.task import Task
 from qiskit_qcnn_noise.hardware.device import Device
 from qiskit_qcnn_noise.hardware.price import QPUCapError
 from test.hardware.stand_in import TOKEN, Cloud, dropped
+from test.references import request
 
 pytestmark = pytest.mark.filterwarnings("error:The call now asks")
 
@@ -48,7 +49,7 @@ def train(backend, seed=0, stop_after=None, **options):
             if step == stop_after:
                 raise KeyboardInterrupt
             with device.call("inner", 99):
-                [[values]] = runner.run([Request(rows, np.empty((1, 0)))])
+                [[values]] = runner.run([request(rows, np.empty((1, 0)))])
             assert values == pytest.approx(np.cos(rows), abs=0.15)
             rows = rows + values + device.rng.random()
     return rows

@@ -6,8 +6,9 @@ from numpy.testing import assert_allclose
 from qiskit_aer.noise import amplitude_damping_error
 
 from qiskit_qcnn_noise.ansatzes.qcnn import qcnn_circuit
-from qiskit_qcnn_noise.circuits.task import Request, Task
+from qiskit_qcnn_noise.circuits.task import Task
 from qiskit_qcnn_noise.noise.errors import ErrorTable
+from qiskit_qcnn_noise.runner import Request, WeightSets
 from qiskit_qcnn_noise.simulator import simulator
 from qiskit_qcnn_noise.simulator.assembly import program
 from qiskit_qcnn_noise.simulator.simulator import CompiledTask, Simulator
@@ -43,7 +44,7 @@ def check_routes(task, model, rows, weights, rng):
     assert planner._shared is not None
     for route in (planner.direct, planner._shared):
         sets = route.values(wired, np.array([weights + 1, weights]))
-        values, pull_back = route.differentiate(wired, weights)
+        values, pull_back = route.vjp(wired, weights)
         assert_allclose(values[[0, -1]], expected, atol=1e-10)
         assert_allclose(sets[1], values, atol=1e-12)
         for _ in range(2):  # the second time, the kept states are gone
@@ -54,8 +55,8 @@ def check_routes(task, model, rows, weights, rng):
                 lambda t, d=direction: total(wired + t * d, weights), 0.0
             )
             assert_allclose(np.vdot(pull_back(pull, True)[1], direction), slope, atol=2e-6)
-    per_row, _ = planner.direct.differentiate(wired, weights, True)[1](pull, True)
-    first = planner.direct.differentiate(wired[:1], weights)[1](pull[:1], False)[0]
+    per_row, _ = planner.direct.vjp(wired, weights, True)[1](pull, True)
+    first = planner.direct.vjp(wired[:1], weights)[1](pull[:1], False)[0]
     assert_allclose(per_row.sum(axis=0), by_weights, atol=2e-6)
     assert_allclose(per_row[0], first, atol=1e-10)
 
@@ -87,9 +88,9 @@ def test_gradient_by_states(seed, noisy):
     direction -= rows * np.vecdot(rows, direction).real[:, None]
 
     def total(step):
-        return np.vdot(exact.run([Request(rows + step * direction, weights[None])])[0], pull)
+        return np.vdot(exact.values(rows + step * direction, weights), pull)
 
-    by_rows = exact.differentiate(rows, weights, by_states=True)[1](pull, True)[1]
+    by_rows = exact.vjp(rows, weights, wants_rows=True)[1](pull, True)[1]
     assert_allclose(np.vdot(by_rows, direction).real, ref.numerical_gradient(total, 0.0), atol=1e-6)
 
 
@@ -106,10 +107,10 @@ def test_shifted_weights_share_their_start(monkeypatch, kind, real):
         task = ref.random_task(rng, 8, 90, encode_first=real)
         rows = rng.normal(size=(150, 3))
     weights = rng.normal(size=len(task.weights))
-    sets = np.vstack([weights, weights + 0.3 * np.eye(len(weights))])
+    sets = WeightSets(weights, np.arange(len(weights))[:, None], np.full((len(weights), 1), 0.3))
     exact = Simulator(CompiledTask(task))
     (together,) = exact.run([Request(rows, sets)])
     assert exact._reuses
     for index in range(0, len(sets), max(len(sets) // 25, 1)):
-        expected = ref.reference_values(task, rows[-1:], sets[index])
+        expected = ref.reference_values(task, rows[-1:], sets.dense()[index])
         assert_allclose(together[index, -1:], expected, atol=1e-10)

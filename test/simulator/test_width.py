@@ -10,7 +10,6 @@ from qiskit.quantum_info import SparsePauliOp, Statevector
 from qiskit_aer import noise as aer
 
 import qiskit_qcnn_noise as qn
-from qiskit_qcnn_noise.circuits.task import Request
 from qiskit_qcnn_noise.noise.errors import ErrorTable
 from qiskit_qcnn_noise.simulator.costs import MEMORY_VARIABLE
 from qiskit_qcnn_noise.simulator.simulator import CompiledTask, Simulator
@@ -24,7 +23,7 @@ NOISES = [
 
 
 def cone_widths(network):
-    return [len(part.qubits) for part in network.chain.stages[0]._runner._parts]
+    return [len(part.qubits) for part in network.chain.first._parts]
 
 
 @pytest.mark.parametrize("noise", NOISES)
@@ -82,7 +81,7 @@ def test_two_qubit_qcnn_simulates_its_cone_only():
     rows, weights = rng.normal(size=(2, 9)), rng.normal(size=network.num_weights)
     expected = ref.reference_values(network.chain.stages[0].task, rows, weights)
     assert_allclose(network.forward(rows, weights), expected, atol=1e-12)
-    (part,) = network.chain.stages[0]._runner._parts
+    (part,) = network.chain.first._parts
     assert len(part.operations) < network.circuit.size()
 
 
@@ -142,7 +141,7 @@ def test_finite_differences_rerun_only_the_cones_that_change(noise):
     assert_allclose(
         shifted.loss_and_gradient(*case)[1], exact.loss_and_gradient(*case)[1], atol=1e-8
     )
-    assert shifted.chain.stages[0]._runner._reuses
+    assert shifted.chain.first._reuses
 
 
 def test_readout_error_alone_needs_no_density_matrix():
@@ -184,5 +183,5 @@ def test_cones_of_circuits_that_are_mostly_clifford(seed, noisy):
         model.add_basis_gates(names)
     rows, weights = rng.normal(size=(1, 3)), rng.normal(size=20)
     exact = Simulator(CompiledTask(task, ErrorTable([model] if noisy else [])))
-    found = exact.run([Request(rows, weights[None])])[0][0]
+    found = exact.values(rows, weights)
     assert_allclose(found, ref.reference_values(task, rows, weights, model), atol=1e-10)

@@ -99,7 +99,7 @@ class BlockMatrices:
         return extended
 
     def extend(self, weights: np.ndarray) -> tuple[np.ndarray, Callable[[np.ndarray], np.ndarray]]:
-        """Append the matrices to one weight set, and give the way back for rows of gradients."""
+        """Append the matrices to one weight set, with a vector-Jacobian product."""
         exponentials = [Exponential(weights[b.sources] * b.scale + b.offset) for b in self._batches]
         pairs = list(zip(self._batches, exponentials, strict=True))
         matrices = [batch.form.real_matrices(each.unitary).ravel() for batch, each in pairs]

@@ -1,11 +1,12 @@
 """Parts compiled to tables, and run by the kernels on as many threads as pay off."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from qiskit_qcnn_noise.runner import Gradients, PullBack
 from qiskit_qcnn_noise.simulator import costs
 from qiskit_qcnn_noise.simulator.assembly.blocks import BlockMatrices
 from qiskit_qcnn_noise.simulator.assembly.writer import Wiring, assemble
@@ -21,12 +22,6 @@ _MEDIUM_STATE = 2**13  # the same pays off for these, if most lanes would be idl
 
 _NO_STATES, _NO_ROWS = np.empty(0), np.empty((0, 0))
 _WIDE, _NARROW = (0,) * LANES, (0,)
-
-Gradients = tuple[np.ndarray, np.ndarray | None]
-"""By the weights, and by the rows if that was asked for."""
-
-PullBack = Callable[[np.ndarray, bool], Gradients]
-"""From the gradient by the outputs, and whether the rows' is wanted."""
 
 
 class _Schedule(NamedTuple):
@@ -135,10 +130,10 @@ class Program:
             self._execute(schedule, machine.VALUES, *arrays)
         return outputs
 
-    def differentiate(
+    def vjp(
         self, rows: np.ndarray, weights: np.ndarray, per_row: bool = False
     ) -> tuple[np.ndarray, PullBack]:
-        """The outputs, and the way back. With ``per_row`` each row keeps its weights' gradient."""
+        """The outputs, and their vector-Jacobian product. See `Runner.vjp`."""
         backward = self._schedule(len(rows), 1, True)
         forward = self._schedule(len(rows), 1, False)
         if self._has_blocks:
@@ -151,7 +146,7 @@ class Program:
 
         def pull_back(by_outputs: np.ndarray, wants_rows: bool) -> Gradients:
             nonlocal kept
-            states, kept = kept, _NO_STATES  # the way back uses them up
+            states, kept = kept, _NO_STATES  # the backward pass uses them up
             by_weights = np.zeros((len(rows) if per_row else backward.chunks, len(weights)))
             by_rows = np.zeros(rows.shape) if wants_rows else _NO_ROWS
             self._execute(

@@ -3,8 +3,11 @@
 from collections.abc import Sequence
 from functools import cached_property
 
+import numpy as np
+
+from qiskit_qcnn_noise.runner import WeightSets
 from qiskit_qcnn_noise.simulator.assembly.writer import Wiring
-from qiskit_qcnn_noise.simulator.costs import CYCLES_PER_CALL
+from qiskit_qcnn_noise.simulator.costs import CYCLES_PER_CALL, chunks
 from qiskit_qcnn_noise.simulator.operations import Block, Fixed, Part, reads_rows
 from qiskit_qcnn_noise.simulator.planning.quadratic_forms import FormRoute, touched_qubits
 from qiskit_qcnn_noise.simulator.planning.routes import (
@@ -63,6 +66,15 @@ class Planner:
             if len(self._choices) < 64:
                 self._choices[rows, sets] = route
         return route
+
+    def values(self, rows: np.ndarray, sets: WeightSets) -> np.ndarray:
+        """The outputs on that route, shaped (weight sets, rows, outputs)."""
+        route = self.choose(len(rows), len(sets))
+        if len(sets) == 1:
+            return route.values(rows, sets.dense())
+        runs = chunks(len(sets), 4 * self._num_weights)
+        found = [route.values(rows, sets[run].dense()) for run in runs]
+        return found[0] if len(found) == 1 else np.concatenate(found)
 
     def cost(self, rows: int, sets: int) -> float:
         """The cycles on that route."""

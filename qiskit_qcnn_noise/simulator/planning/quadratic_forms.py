@@ -9,9 +9,10 @@ from functools import cached_property
 import numpy as np
 
 from qiskit_qcnn_noise.noise.pauli_basis import pauli_sums, pauli_traces
+from qiskit_qcnn_noise.runner import Gradients, PullBack
 from qiskit_qcnn_noise.simulator import costs
 from qiskit_qcnn_noise.simulator.assembly import products
-from qiskit_qcnn_noise.simulator.assembly.program import Gradients, Program, PullBack
+from qiskit_qcnn_noise.simulator.assembly.program import Program
 from qiskit_qcnn_noise.simulator.assembly.writer import Wiring, pauli_masks
 from qiskit_qcnn_noise.simulator.matrices import complex_gradient, real_form
 from qiskit_qcnn_noise.simulator.operations import Part
@@ -19,7 +20,7 @@ from qiskit_qcnn_noise.simulator.planning.routes import ObservableEvolution
 
 _CYCLES_PER_NUMPY_ENTRY = 3
 
-WayBack = Callable[[np.ndarray], np.ndarray]
+ToWeights = Callable[[np.ndarray], np.ndarray]
 
 
 class _PureObservables:
@@ -70,8 +71,8 @@ class _PureObservables:
             *self._images(self._program.values(self._basis, weight_sets))
         )
 
-    def differentiate(self, weights: np.ndarray) -> tuple[np.ndarray, WayBack]:
-        states, through_circuit = self._program.differentiate(self._basis, weights)
+    def vjp(self, weights: np.ndarray) -> tuple[np.ndarray, ToWeights]:
+        states, through_circuit = self._program.vjp(self._basis, weights)
         images, measured = self._images(states[None])
 
         def pull_back(by_matrices: np.ndarray) -> np.ndarray:
@@ -104,8 +105,8 @@ class _MixedObservables:
             self._evolution.values(self._evolution.strings, weight_sets).swapaxes(0, 1)
         )
 
-    def differentiate(self, weights: np.ndarray) -> tuple[np.ndarray, WayBack]:
-        coefficients, back = self._evolution.differentiate(self._evolution.strings, weights)
+    def vjp(self, weights: np.ndarray) -> tuple[np.ndarray, ToWeights]:
+        coefficients, back = self._evolution.vjp(self._evolution.strings, weights)
 
         def pull_back(by_matrices: np.ndarray) -> np.ndarray:
             hermitian = by_matrices if self._real_rows else complex_gradient(by_matrices)
@@ -179,9 +180,9 @@ class FormRoute:
             outputs[chunk] = self._contract(vectors, self._observables.values(weight_sets[chunk]))
         return outputs
 
-    def differentiate(self, rows: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, PullBack]:
+    def vjp(self, rows: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, PullBack]:
         vectors = self._arrange(rows)
-        matrices, back = self._observables.differentiate(weights)
+        matrices, back = self._observables.vjp(weights)
 
         def pull_back(by_outputs: np.ndarray, wants_rows: bool) -> Gradients:
             assert not wants_rows, "the planner takes another route for those"

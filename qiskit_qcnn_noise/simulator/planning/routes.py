@@ -8,8 +8,9 @@ from typing import Protocol
 import numpy as np
 
 from qiskit_qcnn_noise.noise.pauli_basis import pauli_sums, pauli_traces
+from qiskit_qcnn_noise.runner import Gradients, PullBack
 from qiskit_qcnn_noise.simulator import costs
-from qiskit_qcnn_noise.simulator.assembly.program import Gradients, Program, PullBack
+from qiskit_qcnn_noise.simulator.assembly.program import Program
 from qiskit_qcnn_noise.simulator.assembly.writer import Wiring, pauli_index
 from qiskit_qcnn_noise.simulator.operations import Operation, Part, reads_rows, transposed
 
@@ -23,8 +24,8 @@ class Route(Protocol):
     def values(self, rows: np.ndarray, weight_sets: np.ndarray) -> np.ndarray:
         """The outputs, shaped (weight sets, rows, outputs)."""
 
-    def differentiate(self, rows: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, PullBack]:
-        """The outputs, and the way back."""
+    def vjp(self, rows: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, PullBack]:
+        """The outputs, and their vector-Jacobian product."""
 
 
 class StateRoute(Program):
@@ -59,13 +60,13 @@ class DensityRoute:
         found = [self._states.values(self._densities(rows[c]), weight_sets) for c in chunks]
         return np.concatenate(found, axis=1)
 
-    def differentiate(
+    def vjp(
         self, rows: np.ndarray, weights: np.ndarray, per_row: bool = False
     ) -> tuple[np.ndarray, PullBack]:
         def pull_back(by_outputs: np.ndarray, wants_rows: bool) -> Gradients:
             by_weights, by_rows = [], np.empty(rows.shape) if wants_rows else None
             for chunk in costs.chunks(len(rows), self._size):
-                back = self._states.differentiate(self._densities(rows[chunk]), weights, per_row)[1]
+                back = self._states.vjp(self._densities(rows[chunk]), weights, per_row)[1]
                 share, by_densities = back(by_outputs[chunk], wants_rows)
                 by_weights.append(share)
                 if by_rows is not None and by_densities is not None:
@@ -141,10 +142,10 @@ class ObservableRoute:
             )
         return found[0] if len(found) == 1 else np.concatenate(found)
 
-    def differentiate(self, rows: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, PullBack]:
-        evolved, through_tail = self._observables.differentiate(self._observables.strings, weights)
+    def vjp(self, rows: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, PullBack]:
+        evolved, through_tail = self._observables.vjp(self._observables.strings, weights)
         extended = np.concatenate([weights, evolved.ravel()])
-        outputs, through_encoding = self._encodings.differentiate(rows, extended)
+        outputs, through_encoding = self._encodings.vjp(rows, extended)
 
         def pull_back(by_outputs: np.ndarray, wants_rows: bool) -> Gradients:
             by_extended, by_rows = through_encoding(by_outputs, wants_rows)

@@ -1,9 +1,10 @@
-"""Many weight sets that each differ a little from the first: evolve what they share only once."""
+"""Many weight sets that each differ a little from one vector: evolve what they share only once."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
+from qiskit_qcnn_noise.runner import WeightSets
 from qiskit_qcnn_noise.simulator import costs
 from qiskit_qcnn_noise.simulator.assembly.program import Program
 from qiskit_qcnn_noise.simulator.assembly.writer import Wiring
@@ -32,15 +33,13 @@ class _Cut:
     def cost(self, rows: int, sets: int) -> float:
         return costs.CYCLES_PER_CALL + self._head.cost(rows) + self._tail.cost(rows, sets)
 
-    def values(self, rows: np.ndarray, base: np.ndarray, weight_sets: np.ndarray) -> np.ndarray:
+    def values(self, rows: np.ndarray, sets: WeightSets) -> np.ndarray:
         found = []
         for chunk in costs.chunks(len(rows), self._size):
-            states = self._head.values(rows[chunk], base[None])[0]
+            states = self._head.values(rows[chunk], np.array([sets.base]))[0]
             if self._inputs:
                 states = np.hstack([rows[chunk], states])
-            found.append(
-                self._tail.choose(len(states), len(weight_sets)).values(states, weight_sets)
-            )
+            found.append(self._tail.values(states, sets))
         return np.concatenate(found, axis=1)
 
 
@@ -60,22 +59,20 @@ class SharedStart:
             for position in reversed(positions.tolist())
         ]
 
-    def values(self, whole: Planner, rows: np.ndarray, weight_sets: np.ndarray) -> np.ndarray:
+    def values(self, whole: Planner, rows: np.ndarray, sets: WeightSets) -> np.ndarray:
         """The outputs, shaped (weight sets, rows, outputs)."""
-        changed = weight_sets != weight_sets[0]
-        first_change = np.where(changed, self._first_use, self._first_use.max()).min(axis=1)
-        left, count = np.arange(len(weight_sets)), len(rows)
+        last = self._first_use.max()
+        first_change = np.where(sets.shift, self._first_use[sets.index], last).min(1, initial=last)
+        left, count = np.arange(len(sets)), len(rows)
         groups = []
         for cut in self._cuts:
             late = first_change[left] >= cut.position
             if late.any() and cut.cost(count, late.sum()) < 0.9 * whole.cost(count, late.sum()):
-                groups.append(
-                    (left[late], cut.values(rows, weight_sets[0], weight_sets[left[late]]))
-                )
+                groups.append((left[late], cut.values(rows, sets[left[late]])))
                 left = left[~late]
         if len(left):
-            groups.append((left, whole.choose(count, len(left)).values(rows, weight_sets[left])))
-        outputs = np.empty((len(weight_sets), *groups[0][1].shape[1:]))
+            groups.append((left, whole.values(rows, sets[left])))
+        outputs = np.empty((len(sets), *groups[0][1].shape[1:]))
         for members, values in groups:
             outputs[members] = values
         return outputs
@@ -92,13 +89,12 @@ class UntouchedCones:
             weights = sorted(frozenset().union(*map(weights_of, part.operations)))
             self._cones.append((planner, weights, [read.column for read in part.reads]))
 
-    def values(self, whole: Planner, rows: np.ndarray, weight_sets: np.ndarray) -> np.ndarray:
+    def values(self, whole: Planner, rows: np.ndarray, sets: WeightSets) -> np.ndarray:
         """The outputs, shaped (weight sets, rows, outputs)."""
-        changed = np.ascontiguousarray((weight_sets != weight_sets[0]).T)
-        unshifted = whole.choose(len(rows)).values(rows, weight_sets[:1])
-        outputs = np.repeat(unshifted, len(weight_sets), axis=0)
+        outputs = whole.values(rows, WeightSets(sets.base)).repeat(len(sets), axis=0)
         for planner, weights, columns in self._cones:
-            if (sets := np.flatnonzero(changed[weights].any(axis=0))).size:
-                values = planner.choose(len(rows), len(sets)).values(rows, weight_sets[sets])
-                outputs[sets[:, None], :, columns] = values.mT
+            uses = np.zeros(len(sets.base), bool)
+            uses[weights] = True
+            if (own := np.flatnonzero((uses[sets.index] & (sets.shift != 0)).any(axis=1))).size:
+                outputs[own[:, None], :, columns] = planner.values(rows, sets[own]).mT
         return outputs
