@@ -12,9 +12,11 @@ from qiskit_qcnn_noise.circuits.task import PauliTerm
 Terms = Mapping[PauliTerm, float]
 """One observable. The empty string is the identity."""
 
+_MAX_DIAGONALISED = 10
+
 
 class PauliSums:
-    """Turns the values of `paulis` into those of the observables."""
+    """Observables, which turn the values of the strings `paulis` into their own."""
 
     def __init__(self, observables: Sequence[Terms]) -> None:
         columns: dict[PauliTerm, int] = {}
@@ -24,14 +26,14 @@ class PauliSums:
             for pauli, factor in terms.items()
             if pauli
         ]
-        self.count = len(observables)
+        self._observables, self.count = observables, len(observables)
         self.paulis: tuple[PauliTerm, ...] = tuple(columns) or (((0, "Z"),),)
         self._offsets = np.array([terms.get((), 0.0) for terms in observables])
         self._matrix = None
         if self._offsets.any() or entries != [(1, row, row) for row in range(self.count)]:
-            factors, rows, places = zip(*entries, strict=True) if entries else ((0.0,), (0,), (0,))
+            factors, rows, strings = zip(*entries, strict=True) if entries else ((0.0,), (0,), (0,))
             shape = (self.count, len(self.paulis))
-            matrix = csr_array((factors, (rows, places)), shape=shape, dtype=float)
+            matrix = csr_array((factors, (rows, strings)), shape=shape, dtype=float)
             self._matrix = matrix if matrix.nnz * 32 < np.prod(shape) else matrix.toarray()
 
     @property
@@ -46,6 +48,10 @@ class PauliSums:
         sums = values.reshape(-1, values.shape[-1]) @ self._matrix.T + self._offsets
         return np.ascontiguousarray(sums).reshape(*values.shape[:-1], self.count)
 
+    def norm(self) -> float:
+        """The largest size that any observable's value can have; on many qubits, a bound on it."""
+        return max(map(_norm, self._observables))
+
     def variances(self, of_paulis: np.ndarray) -> np.ndarray:
         """Those of the observables, if the strings' values are independent."""
         return of_paulis if self._matrix is None else of_paulis @ (self._matrix**2).T
@@ -53,6 +59,14 @@ class PauliSums:
     def pull_back(self, by_sums: np.ndarray) -> np.ndarray:
         """A gradient by the observables as one by the Pauli strings."""
         return np.ascontiguousarray(by_sums if self._matrix is None else by_sums @ self._matrix)
+
+
+def _norm(terms: Terms) -> float:
+    qubits = sorted({qubit for pauli in terms for qubit, _ in pauli})
+    if len(terms) < 2 or len(qubits) > _MAX_DIAGONALISED:
+        return sum(map(abs, terms.values()))
+    near = {tuple((qubits.index(q), s) for q, s in pauli): c for pauli, c in terms.items()}
+    return float(np.abs(np.linalg.eigvalsh(to_operator(near, len(qubits)).to_matrix())).max())
 
 
 def read_observables(observables: Any, num_qubits: int) -> list[Terms]:

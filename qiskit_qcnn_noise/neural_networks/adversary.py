@@ -1,6 +1,7 @@
 """The adversary of Fan, Lau and Kwek: one SU(2) a qubit after the encoding, for all rows alike."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from qiskit.circuit import ParameterVector
@@ -57,8 +58,8 @@ class AttackedObjective(Objective):
         for stage, held in zip(later, self._held[1:], strict=True):
             ascent.append(Stage(stage.task, stage.sums, place.runner, held, slice(0, 0)))
         chain = Chain(ascent, place)
-        rule = Adjoint() if chain.first.has_vjp else FiniteDifference().fitted_to(chain)
-        self._ascent = Objective(chain, clean.head, rule, clean.loss)
+        rule = Adjoint() if chain.first.has_vjp else FiniteDifference()
+        self._ascent = Objective(chain, clean.head, partial(rule.fitted_to, chain), clean.loss)
 
     @property
     def perturbation(self) -> np.ndarray:

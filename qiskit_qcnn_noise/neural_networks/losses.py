@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from qiskit_machine_learning.utils import loss_functions as upstream
 
+from qiskit_qcnn_noise.circuits.observables import PauliSums
 from qiskit_qcnn_noise.storage.options import register
 from qiskit_qcnn_noise.utils.checks import check_choice, check_numbers
 from qiskit_qcnn_noise.utils.jit import kernel
@@ -150,8 +151,8 @@ class _UpstreamLoss(Loss):
 _NAMED = {"squared_error": SquaredError(), "cross_entropy": CrossEntropy()}
 
 
-def choose_loss(loss: Any, one_pauli: bool) -> Loss:
-    """The loss for ``loss=``. If the output is ``one_pauli``, cross-entropy is the binary one."""
+def choose_loss(loss: Any, observable: PauliSums | None) -> Loss:
+    """The loss for ``loss=``. If the output is one ``observable``, cross-entropy is binary."""
     if isinstance(loss, upstream.CrossEntropyLoss):
         raise ValueError(
             "Upstream's CrossEntropyLoss gives a gradient that is not that of its value. Use "
@@ -161,4 +162,12 @@ def choose_loss(loss: Any, one_pauli: bool) -> Loss:
         return _UpstreamLoss(loss)
     if not isinstance(loss, Loss):
         loss = _NAMED[check_choice("loss", loss, _NAMED)]
-    return BinaryCrossEntropy(loss.bits) if one_pauli and isinstance(loss, CrossEntropy) else loss
+    if observable is not None and isinstance(loss, CrossEntropy):
+        loss = BinaryCrossEntropy(loss.bits)
+    if isinstance(loss, BinaryCrossEntropy) and not (observable and observable.norm() < 1 + 1e-9):
+        raise ValueError(
+            "Cross-entropy on one output reads it as a probability, so it must be an observable "
+            "whose values lie in [-1, 1]. Scale the observable, give a head two outputs, or use "
+            "loss='squared_error'."
+        )
+    return loss

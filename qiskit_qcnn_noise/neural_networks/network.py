@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -71,8 +71,9 @@ class QuantumNetwork(NeuralNetwork):
         self.head = Head(features)
         if num_outputs is not None:
             self.head = DenseHead(features, check_count("num_outputs", num_outputs), bool(bias))
+        self.gradient_settings = gradient, epsilon
         if gradient is not None or epsilon is not None:
-            self.gradient = choose_rule(gradient, epsilon, self.chain)
+            self.gradient  # noqa: B018  (a rule that cannot work here is refused now)
         first = stages[0][0]
         super().__init__(
             num_inputs=2**first.circuit.num_qubits if first.takes_states else len(first.inputs),
@@ -86,8 +87,8 @@ class QuantumNetwork(NeuralNetwork):
 
     @cached_property
     def gradient(self) -> GradientRule:
-        """The gradient rule, with its defaults chosen."""
-        return choose_rule(None, None, self.chain)
+        """The rule that ``gradient_settings`` ask for. It is chosen when first needed."""
+        return choose_rule(*self.gradient_settings, self.chain)
 
     @property
     def circuits(self) -> list[QuantumCircuit]:
@@ -243,8 +244,9 @@ class QuantumNetwork(NeuralNetwork):
         key = loss if isinstance(loss, str) else None
         found = self._objectives.get(key) if key else None
         if found is None:
-            one_pauli = self.head.num_outputs == 1 and not self.head.num_weights
-            found = Objective(self.chain, self.head, self.gradient, choose_loss(loss, one_pauli))
+            is_direct = self.head.num_outputs == 1 and not self.head.num_weights
+            chosen = choose_loss(loss, self.chain.stages[-1].sums if is_direct else None)
+            found = Objective(self.chain, self.head, partial(getattr, self, "gradient"), chosen)
             self._objectives[key] = found
         return found
 

@@ -1,6 +1,8 @@
 """A network's mean loss on checked data, as a function of its weights."""
 
 import math
+from collections.abc import Callable
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -53,14 +55,24 @@ class Objective:
     """A mean loss, as a function of the chain's weights and then the head's.
 
     Attributes:
+        rule: Gives the gradient rule, which values alone never ask for.
         scatter: About how much noise on the outputs moved the loss of the last `evaluate`.
     """
 
-    def __init__(self, chain: Chain, head: Head, rule: GradientRule, loss: Loss) -> None:
+    def __init__(
+        self, chain: Chain, head: Head, rule: Callable[[], GradientRule], loss: Loss
+    ) -> None:
         self.chain, self.head, self.rule, self.loss = chain, head, rule, loss
-        self._floats_per_row = rule.evaluations(chain) * chain.num_outputs
         self._value_scatter = chain.first.scatter * chain.first.gain
         self.scatter = 0.0
+
+    @cached_property
+    def _rule(self) -> GradientRule:
+        return self.rule()
+
+    @cached_property
+    def _floats_per_row(self) -> int:
+        return self._rule.evaluations(self.chain) * self.chain.num_outputs
 
     def outputs(self, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """The head's outputs."""
@@ -100,7 +112,7 @@ class Objective:
     def _evaluate(self, data: Data, weights: np.ndarray) -> tuple[float, np.ndarray]:
         split = self.chain.num_weights
         score = _Score(self.head, weights[split:], self.loss, data)
-        by_chain = self.rule.gradient(self.chain, data.rows, weights[:split], score)
+        by_chain = self._rule.gradient(self.chain, data.rows, weights[:split], score)
         if self._value_scatter:
             self.scatter = self._value_scatter * float(np.linalg.norm(score.by_features))
         return score.value, np.concatenate((by_chain, score.by_head))
