@@ -4,8 +4,8 @@ from .gradients.estimator_gradients import (
     AdjointGradient as AdjointGradient,
     FiniteDifferenceGradient as FiniteDifferenceGradient,
 )
+from .hardware.budget import QPUCapError as QPUCapError
 from .hardware.options import DeviceOptions as DeviceOptions
-from .hardware.price import QPUCapError as QPUCapError
 from .models.attack import attack as attack
 from .models.base import Model as Model
 from .models.circuit import (

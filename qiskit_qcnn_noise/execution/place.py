@@ -10,6 +10,7 @@ from qiskit.primitives import BaseEstimatorV2
 
 from qiskit_qcnn_noise.circuits.task import Task
 from qiskit_qcnn_noise.execution.wrappers import Disturbed, Mitigated
+from qiskit_qcnn_noise.hardware.device import Device
 from qiskit_qcnn_noise.noise.errors import ErrorTable
 from qiskit_qcnn_noise.noise.mixture import Mixture
 from qiskit_qcnn_noise.primitives.estimator_runner import EstimatorRunner
@@ -59,8 +60,6 @@ class Place:
             self.errors, estimator = estimator.errors, None
         self._source: Callable[[Task], Runner]
         if backend is not None:
-            from qiskit_qcnn_noise.hardware.device import Device
-
             device = (
                 backend
                 if isinstance(backend, Device)

@@ -1,34 +1,33 @@
 """A device that adds up what would be sent, and sends nothing."""
 
-import math
-from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
+from typing import Any
 
 import numpy as np
 from qiskit.circuit import QuantumCircuit
 
 from qiskit_qcnn_noise.hardware.device import Device
+from qiskit_qcnn_noise.hardware.options import DeviceOptions
 from qiskit_qcnn_noise.hardware.price import Usage
 from qiskit_qcnn_noise.hardware.rounds import DeviceTask, Load, Round
 
 
 class CountingDevice(Device):
-    """Splits rounds into jobs just as ``device`` would, and answers with made-up values."""
+    """A device that cuts rounds into jobs just as a real run would, and makes their values up."""
 
-    def __init__(self, device: Device) -> None:
-        super().__init__(device.connection.backend, device.shots, device.options)
-        self.connection.cap = math.inf
+    def __init__(self, backend: Any, shots: int | None, options: DeviceOptions | None) -> None:
+        super().__init__(backend, shots, options)
         self.usage = Usage()
         self._first_rounds: dict[DeviceTask, Round] = {}
 
-    def call(self, identity: str, seed: int) -> AbstractContextManager[int]:  # type: ignore[override]
+    def call(self, identity: Any, seed: int) -> AbstractContextManager[int]:  # type: ignore[override]
         """There is no journal to keep."""
         return nullcontext(seed)
 
-    def measure(self, work: Round, loads: Sequence[Load]) -> np.ndarray:
+    def measure(self, work: Round) -> np.ndarray:
         """Count the round. Its values are random, so that no optimiser thinks it has arrived."""
-        self.usage = sum((self.connection.usage(load.num_circuits) for load in loads), self.usage)
-        if loads:
+        self.usage = sum((Load(work, circuits).usage for circuits in work.split()), self.usage)
+        if work.num_circuits:
             self._first_rounds.setdefault(work.placed, work)
         return self.rng.uniform(-0.1, 0.1, (work.num_points, len(work.placed.task.paulis)))
 

@@ -1,35 +1,35 @@
-"""A fake or real backend as a place where networks run."""
+"""A backend as a place where networks run."""
 
 import copy
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict
-from functools import cache
+from functools import cache, cached_property
 from importlib.metadata import version
-from pathlib import Path
 from threading import RLock
 from typing import Any
 
-import joblib
 import numpy as np
 from qiskit.transpiler import Target
-from qiskit_ibm_runtime.exceptions import IBMError
 
 from qiskit_qcnn_noise.circuits.task import Task
-from qiskit_qcnn_noise.hardware.connection import Connection
+from qiskit_qcnn_noise.hardware import format_1
+from qiskit_qcnn_noise.hardware.backends import backend_of, connect, portable
 from qiskit_qcnn_noise.hardware.jobs import Jobs
-from qiskit_qcnn_noise.hardware.journal import Journal, default_folder
+from qiskit_qcnn_noise.hardware.journal import Journal, folder_of, next_held_name
+from qiskit_qcnn_noise.hardware.limits import Footprint
 from qiskit_qcnn_noise.hardware.options import DeviceOptions
-from qiskit_qcnn_noise.hardware.readout import CALIBRATION_CIRCUITS
-from qiskit_qcnn_noise.hardware.rounds import DeviceTask, Load, Round
+from qiskit_qcnn_noise.hardware.price import Usage
+from qiskit_qcnn_noise.hardware.rounds import DeviceTask, Round, identify
+from qiskit_qcnn_noise.hardware.services.base import Service
 from qiskit_qcnn_noise.noise.report import NoiseReport
 from qiskit_qcnn_noise.runner import Request, Runner
 from qiskit_qcnn_noise.utils.version import VERSION
 
 
 class Device:
-    """Runs tasks on a backend, a ``Session`` or a ``Batch``. Building it submits nothing.
+    """A backend, a ``Session`` or a ``Batch`` that runs tasks. Building it submits nothing.
 
     Attributes:
         rng: The source of a simulated backend's seeds.
@@ -46,120 +46,122 @@ class Device:
     ) -> None:
         if not isinstance(options, DeviceOptions | None):
             raise TypeError(f"device_options must be a DeviceOptions, got {options!r}.")
-        self.options = options or DeviceOptions()
-        self.connection = Connection(backend, shots, self.options)
+        self.mode, self.options = backend, options or DeviceOptions()
+        self.service = connect(backend, shots, self.options)
+        self.terms, self.budget = self.service.offer()
+        self.terms.circuits_per_job(Footprint())  # refuses too many shots
+        self.shots: int = self.terms.shots
+        self.name: str = backend_of(backend).name
+        self.target: Target = backend_of(backend).target
+        if not self.target.num_qubits:
+            raise ValueError(f"{self.name} does not say which qubits it has. Use an AerSimulator.")
         self.rng = np.random.default_rng(rng)
-        self.shots: int = self.connection.shots
-        self.name: str = self.connection.backend.name
-        self.target: Target = self.connection.backend.target
         self.last_call: dict[str, Any] | None = None
         self._jobs: Jobs | None = None
+        self._expected: Usage | None = None
         self._lock = RLock()
 
-        room = self.options.max_executions // self.connection.executions
-        self._circuits_per_job = room - self.options.mitigate_readout * CALIBRATION_CIRCUITS
-        if self._circuits_per_job < 1:
-            raise ValueError(
-                f"shots={self.shots:,} leaves no room for a circuit in a job of at most "
-                f"{self.options.max_executions:,} executions."
-            )
+    @cached_property
+    def service(self) -> Service:
+        """Each copy has its own, and so its own reservation."""
+        return connect(self.mode, self.shots, self.options)
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_jobs": None, "_lock": None}
+        state = vars(self) | {"mode": portable(self.mode), "_jobs": None, "_lock": None}
+        state.pop("service", None)
+        return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__.update(state, _lock=RLock())
+        vars(self).update(state, _lock=RLock())
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Device":
-        """The copy has its own random stream, and shares the backend."""
+        """The copy has its own random stream, and shares the backend and the budget."""
         twin = copy.copy(self)
-        twin.connection = copy.copy(self.connection)
-        twin.rng = copy.deepcopy(self.rng, memo)
+        twin.mode, twin.rng = self.mode, copy.deepcopy(self.rng, memo)
         return twin
+
+    @property
+    def replays_format_1(self) -> bool:
+        """Whether the present call goes on from a journal of version 0.1.0."""
+        return self._jobs is not None and self._jobs.journal.header["format"] == 1
 
     def runner(self, task: Task) -> "DeviceRunner":
         """Place a task on the device, or raise if it cannot run there."""
-        return DeviceRunner(self, DeviceTask(task, self.target, self.options.layout))
+        return DeviceRunner(self, DeviceTask(task, self.target, self.options.layout, self.terms))
+
+    def expect(self, usage: Usage) -> None:
+        """Have the next call refused at once, unless the budget covers this much of its work."""
+        self._expected = usage
 
     @contextmanager
-    def call(self, identity: Any, seed: int) -> Iterator[int]:
-        """Wrap one call of the user's, with its cap and journal. Inner calls are part of it.
+    def call(self, identity: tuple[int | None, tuple[Any, ...]], seed: int) -> Iterator[int]:
+        """Wrap one call of the user's, with its journal. Inner calls are part of it.
 
         Args:
-            identity: Equal for calls with equal settings and data.
+            identity: The seed setting, and parts that are equal for equal settings and data.
             seed: The seed that the call has drawn.
 
         Yields:
             The seed to use: that of the open journal, if an equal call left one.
         """
-        with self._lock:
+        with self._lock, ExitStack() as stack:
             if self._jobs is not None:
                 yield seed
                 return
-            journal = self._open_journal(joblib.hash(identity), seed)
-            jobs = self._jobs = Jobs(self.connection, journal)
-            with ExitStack() as stack:
-                stack.callback(journal.release)
-                stack.callback(self._end_call)
-                try:
-                    yield journal.header["seed"]
-                except BaseException as error:
-                    if not any(journal.jobs.values()):
-                        journal.close(keep=False)
-                    elif journal.path is not None:
-                        error.add_note(
-                            "Make the same call again to go on without paying twice. Its journal "
-                            f"is {journal.path}."
-                        )
-                    raise
-                journal.close(keep=self.connection.is_real)
-            usage = asdict(jobs.usage) | {"qpu_seconds": jobs.usage.qpu_seconds}
-            self.last_call = journal.header | {"usage": usage, "job_ids": jobs.ids}
+            held_name = None if self.terms.is_local else next_held_name()
+            journal = self._open_journal(held_name, identity, seed)
+            stack.callback(journal.release)
+            stack.callback(self._end_call)
+            try:
+                jobs = self._jobs = Jobs(self.service, journal, self.options)
+                if self._expected is not None:
+                    self.budget.check(self.terms.amount(self._expected), journal.useful_tags)
+                yield journal.header["seed"]
+            except BaseException as error:
+                if journal.jobs and journal.path is not None:
+                    error.add_note(
+                        "Make the same call again to go on without paying twice. Its journal "
+                        f"is {journal.path}."
+                    )
+                raise
+            if held_name is None or self.replays_format_1:
+                journal.close(keep=not self.terms.is_local)
+            self.last_call = journal.header | {"usage": asdict(jobs.usage), "job_ids": jobs.ids}
 
-    def measure(self, work: Round, loads: Sequence[Load]) -> np.ndarray:
+    def measure(self, work: Round) -> np.ndarray:
         """Run a round's jobs, and return its values with a row for each point."""
-        with self.call("one round", 0):
+        with self.call((None, ("one round",)), 0):
             assert self._jobs is not None
-            results = self._jobs.run(loads, self.rng)
-        values = np.zeros((work.num_points, len(work.placed.task.paulis)))
-        for load, result in zip(loads, results, strict=True):
-            values[load.points] += result
-        return values
+            return self._jobs.run(work, self.rng)
 
-    def split(self, work: Round) -> list[Load]:
-        """Cut a round, in order, into as few jobs as the limit allows."""
-        circuits, size = range(work.num_circuits), self._circuits_per_job
-        mitigate = bool(self.options.mitigate_readout)
-        return [Load(work, circuits[start : start + size], mitigate) for start in circuits[::size]]
-
-    def _open_journal(self, identity: str, seed: int) -> Journal:
-        wanted = self.options.journal
-        folder = (
-            (default_folder() if wanted else None) if isinstance(wanted, bool) else Path(wanted)
-        )
+    def _open_journal(self, name: str | None, identity: Any, seed: int) -> Journal:
+        terms, backend, layout = self.terms, backend_of(self.mode), self.options.layout
         header = {
             "backend": self.name,
-            "simulated": not self.connection.is_real,
+            "simulated": terms.is_simulated,
             "shots": self.shots,
-            "mitigate_readout": bool(self.options.mitigate_readout),
+            "mitigate_readout": terms.mitigates,
             "seed": int(seed),
             "versions": dict(_versions()),
         }
-        name = joblib.hash(f"{identity} {self.connection.fingerprint}")
+        # Sessions, budgets, retries and a real device's calibration may change on resuming.
+        where = [backend if terms.is_local else self.name, self.shots, layout, terms.settings]
+        folder = folder_of(self.options.journal)
         try:
-            return Journal(folder, name, header)
+            older = format_1.open_journals(folder, identity, backend, terms, layout)
+            return Journal(folder, name or identify(identity, where), header, older)
         except OSError as error:
             error.add_note("Choose the journals' folder with DeviceOptions(journal=...).")
             raise
 
     def _end_call(self) -> None:
-        self._jobs = None
+        self._jobs = self._expected = None
         try:
-            self.connection.close()
-        except IBMError as error:  # the results are paid for, and must still reach the caller
+            self.service.close()
+        except Exception as error:  # the results are paid for, and must still reach the caller
             warnings.warn(
-                f"The {self.options.reservation} could not be closed ({type(error).__name__}). "
-                "It ends at its time limit.",
+                f"The {self.options.reservation or 'batch'} could not be closed "
+                f"({type(error).__name__}). It ends at its time limit.",
                 stacklevel=2,
             )
 
@@ -175,14 +177,11 @@ class DeviceRunner(Runner):
 
     def report(self) -> NoiseReport:
         shots = f"Each value is estimated from {self.device.shots:,} shots."
-        return NoiseReport(
-            notes=[f"Runs on {self.device.name}, with that backend's own noise.", shots]
-        )
+        return NoiseReport(notes=[self.device.terms.description, shots])
 
     def run(self, requests: Sequence[Request]) -> list[np.ndarray]:
-        """Measure in one round. Each answer is shaped (weight sets, rows, Pauli strings)."""
         work = Round(self.placed, requests)
-        return work.answers(self.device.measure(work, self.device.split(work)))
+        return work.answers(self.device.measure(work))
 
 
 @cache

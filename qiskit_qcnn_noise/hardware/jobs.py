@@ -1,40 +1,22 @@
-"""The life of one call's jobs: priced, journalled, submitted, awaited and tried again."""
+"""The life of one call's jobs: priced, journalled, sent, awaited and tried again."""
 
-import logging
-import re
-import time
+import math
 import uuid
 import warnings
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
-from qiskit.primitives import BasePrimitiveJob
-from qiskit_ibm_runtime.api.exceptions import RequestsApiError
-from qiskit_ibm_runtime.exceptions import (
-    RuntimeInvalidStateError,
-    RuntimeJobFailureError,
-    RuntimeJobMaxTimeoutError,
-    RuntimeJobNotFound,
-)
 
-from qiskit_qcnn_noise.hardware.connection import Connection
+from qiskit_qcnn_noise.hardware import format_1
 from qiskit_qcnn_noise.hardware.journal import Journal
-from qiskit_qcnn_noise.hardware.price import Usage, check_cap
-from qiskit_qcnn_noise.hardware.rounds import Load
-
-logger = logging.getLogger(__name__)
-T = TypeVar("T")
-
-_NO_RESULT = (
-    RuntimeJobFailureError,
-    RuntimeJobMaxTimeoutError,
-    RuntimeInvalidStateError,  # cancelled
-    RuntimeJobNotFound,
-)
-_PASSING_REASON = re.compile("internal error|temporar|try again|retry", re.IGNORECASE)
+from qiskit_qcnn_noise.hardware.options import DeviceOptions
+from qiskit_qcnn_noise.hardware.price import Usage
+from qiskit_qcnn_noise.hardware.rounds import Load, Round
+from qiskit_qcnn_noise.hardware.services.base import Failure, Service
+from qiskit_qcnn_noise.hardware.waiting import pause_after
 
 
 @dataclass
@@ -42,60 +24,72 @@ class _Job:
     key: str
     load: Load
     seed: int
-    usage: Usage
-    handle: BasePrimitiveJob | None = None
-    inherited: bool = False  # sent by an earlier attempt at the call
+    inherited: bool  # sent by an earlier attempt at the call
 
 
 class Jobs:
-    """Runs the jobs of one call, and pays for none that its journal already has.
+    """The jobs of one call, of which none that its journal already has is paid for again.
 
-    A job's state in the journal is empty, then has a ``tag`` just before it is sent, an ``id``
-    once the service has answered, and ``values`` at the end. A job that failed is empty again.
+    A job's state in the journal has a ``tag`` just before it is sent, an ``id`` once the service
+    has answered, and at the end its ``values``, or that it has ``failed``.
 
     Attributes:
         usage: The work of the call so far, replayed jobs included.
         ids: The service's identifier of each job that gave a result.
     """
 
-    def __init__(self, connection: Connection, journal: Journal) -> None:
-        self._connection, self._options, self._journal = connection, connection.options, journal
+    def __init__(self, service: Service, journal: Journal, options: DeviceOptions) -> None:
+        self._service, self.journal, self._options = service, journal, options
+        self._terms, self._budget = service.offer()
         self._repeats: Counter[str] = Counter()
-        self._inherited = {key for key, state in journal.jobs.items() if state}
-        self._last_inherited = next((k for k in reversed(journal.jobs) if journal.jobs[k]), None)
-        self._overrun = 0.0
+        sent = {key: state for key, state in journal.jobs.items() if self._is_sent(key)}
+        self._sizes = {state.get("round"): state.get("size") for state in sent.values()}
+        self._last_inherited = next(reversed(sent), None)
         self.usage = Usage()
         self.ids: list[str] = []
+        service.count(list(journal.sent.values()))
 
-    def run(self, loads: Sequence[Load], rng: np.random.Generator) -> list[np.ndarray]:
-        """Return what each load measures. A round that would pass the cap is not begun."""
-        usages = [self._connection.usage(load.num_circuits) for load in loads]
-        self._charge(sum(usages, Usage()))
+    def run(self, work: Round, rng: np.random.Generator) -> np.ndarray:
+        """A round's values, a row for each point. If it would pass the cap, it is not begun."""
+        self._round, keys = self._plan(work)
         jobs = [
-            _Job(key, load, int(rng.integers(2**62)), usage, inherited=key in self._inherited)
-            for key, load, usage in zip(map(self._key, loads), loads, usages, strict=True)
+            _Job(key, Load(work, circuits), int(rng.integers(2**62)), self._is_sent(key))
+            for circuits, key in keys.items()
         ]
         self._warn_if_diverged(jobs)
-        if self._connection.is_real:  # queue them together; simulated ones would share memory
-            for job in jobs:
-                self._send(job)
-        return [self._collect(job) for job in jobs]
+        new = [job for job in jobs if not self._is_there(job)]
+        if new:
+            tags = [self._state(job.key)["tag"] for job in new if job.inherited]
+            self._budget.check(sum(map(self._estimate, new)), tags)
+        if not self._terms.is_local:  # queue them together; simulated ones would share memory
+            self._send(new)
+        values = np.zeros((work.num_points, len(work.placed.task.paulis)))
+        for job in jobs:
+            if self._terms.is_local and "values" not in self._state(job.key):
+                self._send([job])
+            values[job.load.points] += self._collect(job)
+        return values
 
-    def _key(self, load: Load) -> str:
-        """Name a job by its work, and by how often the call has asked for that work."""
-        fingerprint = load.fingerprint
-        self._repeats[fingerprint] += 1
-        return f"{fingerprint}-{self._repeats[fingerprint]}"
+    def _plan(self, work: Round) -> tuple[dict[str, Any], dict[range, str]]:
+        """Name a round by its work and by how often that was asked for, and cut it into jobs.
 
-    def _charge(self, usage: Usage) -> None:
-        check_cap((self.usage + usage).qpu_seconds + self._overrun, self._connection.cap)
-        self.usage += usage
+        A round that was begun keeps its cuts, though a new calibration would move them.
+        """
+        self._repeats[work.fingerprint] += 1
+        name = f"{work.fingerprint}-{self._repeats[work.fingerprint]}"
+        if self.journal.header["format"] == 1:
+            keys = format_1.job_keys(work, self._terms, self._repeats)
+            if any(map(self._is_sent, keys.values())):
+                return {}, keys
+        parts = work.split(self._sizes.get(name))
+        keys = {part: f"{name}-{part.start}-{part.stop}" for part in parts}
+        return {"round": name, "size": max(map(len, parts), default=0)}, keys
 
     def _warn_if_diverged(self, jobs: Sequence[_Job]) -> None:
         """Warn of new work that comes before the journal has been followed to its end."""
-        if self._last_inherited and not any(job.inherited for job in jobs):
+        if self._last_inherited and jobs and not any(job.key in self.journal.jobs for job in jobs):
             warnings.warn(
-                f"The call now asks for other work than its journal {self._journal.path} holds, "
+                f"The call now asks for other work than its journal {self.journal.path} holds, "
                 "so the rest of the jobs there may go unused.",
                 stacklevel=2,
             )
@@ -103,80 +97,62 @@ class Jobs:
         elif any(job.key == self._last_inherited for job in jobs):
             self._last_inherited = None
 
-    def _state(self, job: _Job) -> dict[str, Any]:
-        return self._journal.jobs.get(job.key, {})
+    def _state(self, key: str) -> dict[str, Any]:
+        return self.journal.jobs.get(key, {})
 
-    def _send(self, job: _Job) -> None:
-        """See that the service has the job, unless its result is here."""
-        if job.handle is None and "values" not in self._state(job):
-            job.handle = self._retrying(lambda: self._find(job) or self._submit(job))
-            self._journal.write(job.key, tag=self._state(job)["tag"], id=job.handle.job_id())
+    def _update(self, job: _Job, **news: Any) -> None:
+        self.journal.write(job.key, **self._state(job.key) | news)
 
-    def _find(self, job: _Job) -> BasePrimitiveJob | None:
-        """The job as the service has it: one may arrive there though its answer never came."""
-        state = self._state(job)
-        return self._connection.find(state["tag"], state.get("id")) if state else None
+    def _is_sent(self, key: str) -> bool:
+        return "tag" in self._state(key) and "failed" not in self._state(key)
 
-    def _submit(self, job: _Job) -> BasePrimitiveJob:
-        pubs = job.load.pubs()
-        state = self._state(job)
-        # A submission that may yet show up keeps its tag, so that it can still be found.
-        tag = state["tag"] if set(state) == {"tag"} else f"qcnn-{uuid.uuid4().hex[:16]}"
-        self._journal.write(job.key, tag=tag)
-        job.inherited = False
-        return self._connection.submit(pubs, tag, job.seed)
+    def _is_there(self, job: _Job) -> bool:
+        """Whether its result is here or the service has it, perhaps without having answered."""
+        state = self._state(job.key)
+        if "values" in state or not job.inherited:
+            return job.inherited
+        if job_id := self._service.find(state["tag"], state.get("id")):
+            self._update(job, id=job_id)
+        return job_id is not None
+
+    def _estimate(self, job: _Job) -> float:
+        """A job that was killed at its time limit needs more than that."""
+        killed_at = self._state(job.key).get("killed_at", -1)
+        if killed_at >= self._terms.max_seconds:
+            raise ValueError(
+                f"A job was killed after {killed_at:g} s, and would be again. Raise "
+                "max_execution_time in sampler_options, or lower max_executions."
+            )
+        return max(self._terms.amount(job.load.usage), killed_at + 1)
+
+    def _send(self, jobs: Sequence[_Job]) -> None:
+        estimates, tags = [self._estimate(job) for job in jobs], set[str]()
+        for position, job in enumerate(jobs):
+            pubs, state = job.load.pubs(), self._state(job.key)
+            # A submission that may yet show up keeps its tag, so that it can still be found.
+            tag = state["tag"] if state and "id" not in state else f"qcnn-{uuid.uuid4().hex[:16]}"
+            self.journal.write(job.key, tag=tag, estimate=estimates[position], **self._round)
+            job_id, limit = self._service.send(pubs, tag, job.seed, estimates[position:], tags)
+            self._update(job, id=job_id, limit=limit if limit < math.inf else None)
+            job.inherited = False
+            tags.add(tag)
 
     def _collect(self, job: _Job) -> np.ndarray:
         failures = 0
-        while "values" not in self._state(job):
-            self._send(job)
-            try:
-                self._receive(job)
-            except _NO_RESULT as error:
-                self._journal.write(job.key)
-                job.handle = None
-                if not job.inherited:  # calling again is the user's word to send it again
-                    if failures == self._options.retries or not _PASSING_REASON.search(str(error)):
-                        raise
-                    self._charge(job.usage)
-                    self._pause(error, failures)
-                    failures += 1
-        state = self._state(job)
+        while "values" not in (state := self._state(job.key)):
+            result = self._service.result(state["tag"])
+            if not isinstance(result, Failure):
+                self._update(job, values=job.load.read(result).tolist())
+                continue
+            killed = {"killed_at": state.get("limit", 0)} if result.ran_too_long else {}
+            self._update(job, failed=True, **killed)
+            if not job.inherited:  # calling again is the user's word to send it again
+                if failures == self._options.retries or not result.is_passing:
+                    raise result.error
+                pause_after(result.error, self._options.retry_delay * 2**failures)
+                failures += 1
+            self._budget.check(self._estimate(job))
+            self._send([job])
+        self.usage += job.load.usage
         self.ids.append(state["id"])
-        self._overrun += max(0.0, state["seconds"] - job.usage.qpu_seconds)
         return np.array(state["values"])
-
-    def _receive(self, job: _Job) -> None:
-        handle: Any = job.handle
-        self._retrying(lambda: handle.wait_for_final_state(timeout=self._options.timeout))
-        # Asked first, so that nothing can fail between fetching a result and storing it.
-        seconds = self._retrying(handle.usage) or 0.0
-        result = self._retrying(handle.result)
-        if result is None:
-            raise RuntimeJobFailureError(f"The service has no result for job {handle.job_id()}.")
-        values = job.load.read(result).tolist()
-        self._journal.write(job.key, **self._state(job), seconds=seconds, values=values)
-
-    def _retrying(self, step: Callable[[], T]) -> T:
-        for failures in range(self._options.retries):
-            try:
-                return step()
-            except Exception as error:
-                if not _is_connection_trouble(error):
-                    raise
-                self._pause(error, failures)
-        return step()
-
-    def _pause(self, error: Exception, failures: int) -> None:
-        delay = self._options.retry_delay * 2**failures
-        # Only the type is logged: the text of a failed request can hold an address with a token.
-        logger.warning("%s; trying again in %g s.", type(error).__name__, delay)
-        time.sleep(delay)
-
-
-def _is_connection_trouble(error: BaseException) -> bool:
-    """Runtime wraps a failed request in errors that keep its status only in their context."""
-    for cause in (error, error.__context__):
-        if isinstance(cause, RequestsApiError):
-            return cause.status_code in (-1, 408, 429) or cause.status_code >= 500
-    return isinstance(error, ConnectionError | TimeoutError)

@@ -6,7 +6,10 @@ A journal is a file of JSON lines: a header, then one line for each change in a 
 import json
 import os
 import uuid
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +17,45 @@ from filelock import BaseFileLock, FileLock, Timeout
 
 from qiskit_qcnn_noise.utils.files import write_atomically
 
-FORMAT = 1
+FORMAT = 2
+
+_held_names: ContextVar[Iterator[str] | None] = ContextVar("held_names", default=None)
 
 
-def default_folder() -> Path:
-    """Where journals go unless ``DeviceOptions.journal`` says otherwise."""
-    return Path(os.environ.get("QCNN_NOISE_JOURNALS") or "~/.qiskit/qcnn-noise/journals")
+def folder_of(setting: str | os.PathLike[str] | bool) -> Path | None:
+    """The folder that ``DeviceOptions.journal`` stands for."""
+    if setting is True:
+        setting = os.environ.get("QCNN_NOISE_JOURNALS") or "~/.qiskit/qcnn-noise/journals"
+    return None if setting is False else Path(setting).expanduser().resolve()
+
+
+@contextmanager
+def held_open(work: str) -> Iterator[None]:
+    """Make the calls within the steps of a longer work, which may be cut short after they return.
+
+    Their journals are named by it and by their order, and stay open until somebody closes them.
+    """
+    token = _held_names.set(f"{work}.{step}" for step in count())
+    try:
+        yield
+    finally:
+        _held_names.reset(token)
+
+
+def next_held_name() -> str | None:
+    """The name of the next call's journal, within `held_open`."""
+    names = _held_names.get()
+    return None if names is None else next(names)
+
+
+def held_journals(folder: Path | None, work: str) -> Iterator["Journal"]:
+    """Each open journal of a work and of its parts, whose names are ``work.part``."""
+    for path in sorted(folder.glob(f"{work}.*.jsonl")) if folder else ():
+        journal = Journal(folder, path.stem, {}, [path])
+        try:
+            yield journal
+        finally:
+            journal.release()
 
 
 class Journal:
@@ -29,22 +65,26 @@ class Journal:
         folder: Where the journals are. With None, this one is kept in memory only.
         name: Identifies the call.
         header: What a new journal records about the call. An open one keeps its own.
+        others: Open journals of the same call under other names.
 
     Attributes:
         jobs: The latest state of each job.
+        sent: That of each sending of a job, by its tag. A job that failed is sent under a new one.
     """
 
-    def __init__(self, folder: Path | None, name: str, header: dict[str, Any]) -> None:
+    def __init__(
+        self, folder: Path | None, name: str, header: dict[str, Any], others: Sequence[Path] = ()
+    ) -> None:
         self.header = {"format": FORMAT, **header}
         self.jobs: dict[str, dict[str, Any]] = {}
+        self.sent: dict[str, dict[str, Any]] = {}
         self.path: Path | None = None
         self._lock: BaseFileLock | None = None
         if folder is None:
             return
-        folder = folder.expanduser().resolve()
         folder.mkdir(parents=True, exist_ok=True)
-        fresh = folder / f"{name}-{uuid.uuid4().hex[:12]}.jsonl"
-        for self.path in [*sorted(folder.glob(f"{name}-*.jsonl")), fresh]:
+        fresh = folder / f"{name}_{uuid.uuid4().hex[:12]}.jsonl"
+        for self.path in [*sorted(folder.glob(f"{name}_*.jsonl")), *others, fresh]:
             self._lock = FileLock(self.path.with_suffix(".lock"))
             with suppress(Timeout):
                 self._lock.acquire(blocking=False)
@@ -64,7 +104,12 @@ class Journal:
                 file.write(_line({"job": job, **state}))
                 file.flush()
                 os.fsync(file.fileno())
-        self.jobs[job] = state
+        self._note(job, **state)
+
+    @property
+    def useful_tags(self) -> set[str]:
+        """Those of the jobs that have not failed."""
+        return {state["tag"] for state in self.jobs.values() if state and "failed" not in state}
 
     def close(self, keep: bool) -> None:
         """End the journal for good: move it to the folder ``closed``, or delete it."""
@@ -84,15 +129,21 @@ class Journal:
                 Path(self._lock.lock_file).unlink()
             self._lock.release()
 
+    def _note(self, job: str, **state: Any) -> None:
+        self.jobs[job] = state
+        if state:
+            self.sent[state["tag"]] = state
+
     def _read(self) -> None:
         if self.path is None or not self.path.exists():
             return
         whole, newline, _ = self.path.read_bytes().rpartition(b"\n")
         try:
             self.header, *states = map(json.loads, whole.split(b"\n"))
-            if self.header["format"] != FORMAT:
+            if self.header["format"] not in (1, FORMAT):
                 raise ValueError(f"its format is {self.header['format']}")
-            self.jobs = {state.pop("job"): state for state in states}
+            for state in states:
+                self._note(**state)
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise ValueError(
                 f"The open journal {self.path} is damaged or from a newer version ({error}). "

@@ -1,12 +1,12 @@
-"""What jobs cost by IBM's rough formula, and the cap on it."""
+"""What jobs cost, by IBM's formula: 2 s + (repetition delay + circuit length) x executions."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import astuple, dataclass
+from operator import add
+from typing import Any
 
-MAX_EXECUTIONS = 10_000_000
-MAX_JOB_SECONDS = 3 * 3600
 SECONDS_PER_JOB = 2.0
-SECONDS_PER_EXECUTION = 0.00035
-DEFAULT_CAP = 120.0
+_USUAL_REP_DELAY = 250e-6
 
 
 @dataclass(frozen=True)
@@ -16,31 +16,29 @@ class Usage:
     jobs: int = 0
     circuits: int = 0
     shots: int = 0
+    qpu_seconds: float = 0.0
 
     def __add__(self, other: "Usage") -> "Usage":
-        return Usage(
-            self.jobs + other.jobs, self.circuits + other.circuits, self.shots + other.shots
-        )
+        return Usage(*map(add, astuple(self), astuple(other)))
 
     def __mul__(self, times: int) -> "Usage":
-        return Usage(self.jobs * times, self.circuits * times, self.shots * times)
-
-    @property
-    def qpu_seconds(self) -> float:
-        """The estimated QPU time."""
-        return SECONDS_PER_JOB * self.jobs + SECONDS_PER_EXECUTION * self.shots
+        return Usage(*(amount * times for amount in astuple(self)))
 
 
-class QPUCapError(RuntimeError):
-    """A call would use more QPU time than ``DeviceOptions.max_qpu_seconds`` allows."""
+def job_usage(circuits: int, executions: int, seconds_each: float) -> Usage:
+    """One job of so many circuits, each with so many executions."""
+    shots = circuits * executions
+    return Usage(1, circuits, shots, SECONDS_PER_JOB + seconds_each * shots)
 
 
-def check_cap(seconds: float, cap: float) -> None:
-    """Raise if a call that needs ``seconds`` is over the cap."""
-    if seconds > cap:
-        raise QPUCapError(
-            f"This call needs at least {seconds:,.1f} QPU seconds, and its cap is {cap:,g}. "
-            "Nothing beyond the cap was submitted. See the whole price with estimate_cost, then "
-            "use fewer rows, shots or epochs, or raise the cap with "
-            "device_options=DeviceOptions(max_qpu_seconds=...)."
+def rep_delay(backend: Any, chosen: float | None) -> float:
+    """The pause between two shots: the user's, or the device's, or that of most IBM devices."""
+    device = backend.configuration() if hasattr(backend, "configuration") else None
+    if chosen is None:
+        return getattr(device, "default_rep_delay", _USUAL_REP_DELAY)
+    low, high = getattr(device, "rep_delay_range", (0, math.inf))
+    if not low <= chosen <= high:
+        raise ValueError(
+            f"{backend.name} takes a rep_delay of {low:g} to {high:g} s, got {chosen}."
         )
+    return chosen

@@ -1,11 +1,12 @@
 """From one round of requests to the circuits of its jobs, and from their bits back to values."""
 
+import uuid
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from functools import cached_property
+from operator import add
 from typing import Any
 
-import joblib
 import numpy as np
 from qiskit.circuit import QuantumCircuit
 from qiskit.primitives import PrimitiveResult
@@ -13,7 +14,10 @@ from qiskit.transpiler import Target
 
 from qiskit_qcnn_noise.circuits.task import Task, measurement_groups
 from qiskit_qcnn_noise.hardware import readout
+from qiskit_qcnn_noise.hardware.limits import Footprint, footprint_of
+from qiskit_qcnn_noise.hardware.terms import Terms
 from qiskit_qcnn_noise.runner import Request
+from qiskit_qcnn_noise.storage import UnidentifiableError, fingerprint
 from qiskit_qcnn_noise.transpiling.compiler import DeviceCompiler, measurement_gates
 from qiskit_qcnn_noise.transpiling.targets import check_supported
 
@@ -25,8 +29,10 @@ _KEPT_CIRCUITS = 512
 class DeviceTask:
     """A task placed on a device, which gives the circuit to send for any row and weight set."""
 
-    def __init__(self, task: Task, target: Target, layout: Sequence[int] | None) -> None:
-        self.task, self.target = task, target
+    def __init__(
+        self, task: Task, target: Target, layout: Sequence[int] | None, terms: Terms
+    ) -> None:
+        self.task, self.target, self.terms = task, target, terms
         self.compiler = DeviceCompiler(task, target, layout)
         self.groups = [group for group in measurement_groups(task.paulis) if group[0]]
         self.columns = {parameter: i for i, parameter in enumerate(task.inputs + task.weights)}
@@ -34,14 +40,31 @@ class DeviceTask:
         letters = {letter for pauli in task.paulis for _, letter in pauli}
         self._basis_changes = {letter: measurement_gates(letter, target) for letter in letters}
         self._compiled: dict[Hashable, Any] = {}
-        for group in range(len(self.groups)):
-            self._measured(self.compiler.typical, group)  # fails now if it would fail later
+        # What would be refused later is refused now.
+        typical = [self._measured(self.compiler.typical, g) for g in range(len(self.groups))]
+        for circuit in typical:
+            terms.check(circuit)
+        self._footprint = _largest([footprint_of(circuit, target) for circuit in typical])
+        self.circuits_per_job(self._footprint)
 
     @cached_property
     def fingerprint(self) -> str:
         """The same in every process, and whatever the device's calibration."""
         names = [parameter.name for parameter in self.columns]
-        return joblib.hash([_describe(self.task.circuit), names, repr(self.task.paulis)])
+        return identify(self.task.circuit, names, self.task.paulis, self.terms.mitigates)
+
+    def footprint(self, tables: Sequence[np.ndarray]) -> Footprint:
+        """The most that a circuit takes for any row of these tables."""
+        if not self.task.takes_states:
+            return self._footprint
+        states = [state for rows in tables for state in _costliest(rows)]
+        each = [self._once((_state_key(s), "size"), self._preparation_size, s) for s in states]
+        return Footprint(*map(add, self._footprint, _largest(each)))
+
+    def circuits_per_job(self, footprint: Footprint) -> int:
+        """How many circuits of that size fit in one job."""
+        swept = not (self.task.takes_states or self.compiler.numeric)
+        return self.terms.circuits_per_job(footprint, len(self.columns), swept)
 
     def circuit(self, state: Any, values: np.ndarray, group: int) -> QuantumCircuit:
         """The checked circuit for an input state (or None), parameter values and a group."""
@@ -51,7 +74,7 @@ class DeviceTask:
         circuit = self._once((numeric.tobytes(), group), self._measured, body, group)
         if state is None:
             return circuit
-        preparation = self._once(_hash_rows(state), self._preparation, state)
+        preparation = self._once((_state_key(state), "state"), self._preparation, state)
         return circuit.compose(preparation, front=True)
 
     def _once(self, key: Hashable, build: Any, *arguments: Any) -> Any:
@@ -66,6 +89,10 @@ class DeviceTask:
         preparation = self.compiler.preparation(state)
         check_supported(preparation, self.target)
         return preparation
+
+    def _preparation_size(self, state: Any) -> Footprint:
+        preparation = self._once((_state_key(state), "state"), self._preparation, state)
+        return footprint_of(preparation, self.target)
 
     def _measured(self, body: Any, group: int) -> QuantumCircuit:
         letters, _ = self.groups[group]
@@ -90,8 +117,21 @@ class Round:
     @cached_property
     def fingerprint(self) -> str:
         """Equal for equal work."""
-        arrays = [_hash_rows(array) for request in self.requests for array in request]
-        return joblib.hash(" ".join([self.placed.fingerprint, *arrays]))
+        arrays = [_rounded(array) for request in self.requests for array in request]
+        return identify(self.placed.fingerprint, arrays)
+
+    @cached_property
+    def footprint(self) -> Footprint:
+        """That of its largest circuit."""
+        return self.placed.footprint([rows for rows, _ in self.requests])
+
+    def split(self, size: int | None = None) -> list[range]:
+        """Cut its circuits, in order, into jobs of that size or as few as the limits allow."""
+        circuits, size = (
+            range(self.num_circuits),
+            size or self.placed.circuits_per_job(self.footprint),
+        )
+        return [circuits[start : start + size] for start in circuits[::size]]
 
     def point(self, index: int) -> tuple[Any, np.ndarray]:
         """The input state of a point, or None, and its parameter values."""
@@ -117,18 +157,14 @@ class Load:
 
     Attributes:
         points: The points whose values it measures, wholly or in part.
+        usage: Its size and price.
     """
 
-    def __init__(self, work: Round, circuits: range, mitigate: bool) -> None:
-        self._work, self._circuits, self._mitigate = work, circuits, mitigate
+    def __init__(self, work: Round, circuits: range) -> None:
+        self._work, self._circuits, self._mitigate = work, circuits, work.placed.terms.mitigates
         groups = len(work.placed.groups)
         self.points = slice(circuits[0] // groups, circuits[-1] // groups + 1)
-        self.num_circuits = len(circuits) + mitigate * readout.CALIBRATION_CIRCUITS
-
-    @property
-    def fingerprint(self) -> str:
-        """Equal for equal work."""
-        return joblib.hash(f"{self._work.fingerprint} {self._circuits} {self._mitigate}")
+        self.usage = work.placed.terms.usage(len(circuits), work.footprint)
 
     def pubs(self) -> list[Pub]:
         """One pub for each distinct circuit, swept over its parameter values."""
@@ -175,25 +211,30 @@ class Load:
         return ((key[0], points) for key, points in sweeps.items())
 
 
-def _hash_rows(rows: np.ndarray | QuantumCircuit) -> str:
-    if isinstance(rows, QuantumCircuit):
-        return joblib.hash(_describe(rows))
-    if rows.dtype == object:
-        return joblib.hash(" ".join(map(_hash_rows, rows)))
-    # Rounded, since another process may compute the same weights with other last bits.
-    return joblib.hash(np.ascontiguousarray(rows.round(10) + 0.0))
+def identify(*values: Any) -> str:
+    """The values' fingerprint or, if they have none, a name that no journal has."""
+    try:
+        return fingerprint(*values)
+    except UnidentifiableError:
+        return uuid.uuid4().hex
 
 
-def _describe(circuit: QuantumCircuit) -> str:
-    """What a circuit does, without the names and identifiers that differ between processes."""
-    lines = []
-    for item in circuit.data:
-        wires = [circuit.find_bit(bit).index for bit in (*item.qubits, *item.clbits)]
-        if item.is_control_flow():
-            action = [item.name, *map(_describe, item.operation.blocks)]
-        elif not item.is_standard_gate() and item.operation.definition is not None:
-            action = [_describe(item.operation.definition)]
-        else:
-            action = [item.name, *map(str, item.params)]
-        lines.append(f"{wires} ({' '.join(action)})")
-    return "; ".join(lines)
+def _costliest(states: np.ndarray) -> np.ndarray:
+    """Rows among which is the longest to prepare: all circuits, or the fullest amplitudes."""
+    if states.dtype == object or not len(states):
+        return states
+    fullness = np.count_nonzero(states.real, axis=1) + np.count_nonzero(states.imag, axis=1)
+    return states[[fullness.argmax()]]
+
+
+def _largest(footprints: Sequence[Footprint]) -> Footprint:
+    return Footprint(*map(max, zip(*footprints, strict=True)))
+
+
+def _state_key(state: np.ndarray | QuantumCircuit) -> Hashable:
+    return state.tobytes() if isinstance(state, np.ndarray) else identify(state)
+
+
+def _rounded(array: np.ndarray) -> np.ndarray:
+    """Another process may compute the same weights with other last bits."""
+    return array if array.dtype == object else array.round(10) + 0.0

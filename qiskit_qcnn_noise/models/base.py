@@ -195,7 +195,7 @@ class Model(BaseEstimator, ABC):
         with single_blas_thread:
             plan = draft._plan(X, y, sample_weight, one_epoch, classes)
             if plan.network.place.device is not None and not one_epoch:
-                check_affordable(self, plan.schedule, X, y, sample_weight)
+                check_affordable(self, plan, X, y, sample_weight)
             trained = train(plan, between_epochs)
         self.__dict__ = draft._with(plan, trained).__dict__
         if checkpoint is not None:

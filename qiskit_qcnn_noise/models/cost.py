@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from qiskit_qcnn_noise.hardware.counting import CountingDevice
-from qiskit_qcnn_noise.hardware.device import Device
-from qiskit_qcnn_noise.hardware.price import Usage, check_cap
+from qiskit_qcnn_noise.hardware.price import Usage
 from qiskit_qcnn_noise.models.schedule import Schedule
+from qiskit_qcnn_noise.models.training import Plan
 from qiskit_qcnn_noise.optimizers.step_rules import StepRule
 from qiskit_qcnn_noise.transpiling.targets import expected_fidelity, two_qubit_depth
 
@@ -20,10 +20,11 @@ class Cost:
     """What a call would send to a device.
 
     Attributes:
-        jobs: The Runtime jobs.
+        jobs: The jobs.
         circuits: The circuits, each counted once for every set of values it runs with.
         shots: The shots of all circuits together.
-        qpu_seconds: IBM's rough estimate: 2 s a job and 0.35 ms a shot.
+        qpu_seconds: IBM's estimate: 2 s a job, and for each shot the repetition delay and the
+            circuit's length. NaN on another maker's backend.
         two_qubit_depth: That of the deepest circuit. Where each row or weight set has a circuit
             of its own, three are compiled to find it.
         expected_fidelity: The chance that no gate or measurement of the worst of those circuits
@@ -78,28 +79,24 @@ def estimate_cost(estimator: Any, X: Any, y: Any = None, sample_weight: Any = No
     )
 
 
-def check_affordable(model: Any, schedule: Schedule, *data: Any) -> None:
-    """Refuse, before its first job, a fit that is certain to run into the cap."""
-    cap = _device(model).connection.cap
-    if cap < math.inf and (epochs := _certain_epochs(model, schedule)):
-        usage = _epoch(_dry_copy(model), *data) * epochs
-        check_cap(usage.qpu_seconds, cap)
+def check_affordable(model: Any, plan: Plan, *data: Any) -> None:
+    """See that a fit which is certain to pass its budget is refused before its first job."""
+    device = plan.network.place.device
+    if device is None or isinstance(device, CountingDevice) or device.budget.left() == math.inf:
+        return
+    if epochs := _certain_epochs(model, plan.schedule):
+        device.expect(_epoch(_dry_copy(model), *data) * epochs)
 
 
-def _device(model: Any) -> Device:
+def _dry_copy(model: Any) -> Any:
     if model.backend is None:
         raise ValueError(
             "Only a run on a backend has a price. Set backend=, or for a fitted model pass "
             "model.using(backend=...)."
         )
-    if isinstance(model.backend, Device):
-        return model.backend
-    return Device(model.backend, model.shots, model.device_options)
-
-
-def _dry_copy(model: Any) -> Any:
     twin = copy.copy(model)
-    twin.backend, twin.random_state = CountingDevice(_device(model)), 0
+    twin.backend = CountingDevice(model.backend, model.shots, model.device_options)
+    twin.random_state = 0
     twin.checkpoint = twin.callback = None
     twin.verbose = twin.track_clean_loss = twin.compare_clean_loss = False
     return twin

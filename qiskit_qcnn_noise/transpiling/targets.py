@@ -1,10 +1,13 @@
 """What a device's ``Target`` says: which parts work, what it accepts, and how well."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from numbers import Real
 
 import numpy as np
-from qiskit.circuit import Gate, Operation, QuantumCircuit
+from qiskit.circuit import Delay, Gate, Operation, QuantumCircuit
 from qiskit.transpiler import CouplingMap, Target
+from qiskit.utils import apply_prefix
 
 DEAD_ERROR = 0.5
 """A calibrated error from which a gate or a readout is taken to be broken."""
@@ -112,6 +115,32 @@ def expected_fidelity(circuit: QuantumCircuit, target: Target) -> float:
     """The chance that no gate or measurement fails, by the calibration. Idling is not counted."""
     errors = [error_of(target, operation.name, site) for operation, site in operations(circuit)]
     return float(np.prod(1 - np.array(errors)))
+
+
+def scheduled_seconds(circuit: QuantumCircuit, target: Target) -> float:
+    """The length of a circuit if each operation starts as soon as it can, and branches are taken.
+
+    Qiskit's ``estimate_duration`` refuses branches, and gates that the calibration gives no time.
+    """
+    free: dict[object, float] = defaultdict(float)
+    index = {qubit: position for position, qubit in enumerate(circuit.qubits)}
+    for item in circuit.data:
+        site = tuple(index[qubit] for qubit in item.qubits)
+        bodies = item.operation.blocks if item.is_control_flow() else ()
+        steps = [step for body in bodies for step in operations(body, site)]
+        seconds = sum(_seconds(*step, target) for step in steps or [(item.operation, site)])
+        wires = (*item.qubits, *item.clbits)
+        end = max((free[wire] for wire in wires), default=0.0) + seconds
+        free.update(dict.fromkeys(wires, end))
+    return max(free.values(), default=0.0)
+
+
+def _seconds(operation: Operation, site: tuple[int, ...], target: Target) -> float:
+    if isinstance(operation, Delay) and isinstance(operation.duration, Real):
+        length = float(operation.duration)
+        unit = operation.unit
+        return length * (target.dt or 0.0) if unit == "dt" else apply_prefix(length, unit)
+    return getattr(target.get(operation.name, {}).get(site), "duration", None) or 0.0
 
 
 def two_qubit_depth(circuit: QuantumCircuit) -> int:

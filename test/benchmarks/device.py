@@ -18,7 +18,7 @@ from qiskit_ibm_runtime.fake_provider import FakeFez, FakeMelbourneV2
 from sklearn.datasets import load_iris
 
 import qiskit_qcnn_noise as qn
-from qiskit_qcnn_noise.hardware.local import LocalSimulator
+from qiskit_qcnn_noise.hardware.services.local import LocalSimulator
 from qiskit_qcnn_noise.transpiling.compiler import transpile_for_device
 from test.benchmarks.timing import MNIST
 

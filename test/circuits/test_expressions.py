@@ -74,7 +74,11 @@ def test_random_expressions_have_qiskits_values_and_slopes_and_come_back():
         *(a / (-b * c), (2 * b) ** 3, (-a) ** 2, -(a**2), (a**b) ** c, a ** (b**c), a ** (-b * c)),
         *(0 * a, a - a, a - a + b, (a / a).sign() + b * c, (a - a).sign().arccos()),
         *(getattr(a * b, name)() for name in FUNCTIONS),
-        *((a + 1j).abs(), (1j * a).exp() + (-1j * a).exp(), (a + 1j * b) * (a + 1j * b).conjugate()),
+        *(
+            (a + 1j).abs(),
+            (1j * a).exp() + (-1j * a).exp(),
+            (a + 1j * b) * (a + 1j * b).conjugate(),
+        ),
         *((b / (a + 1j) ** 2).abs(), ((a + 1j) ** b).tan().abs(), (a - 1j * b).log().abs()),
     ],
     ids=str,

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from qiskit.circuit import ParameterVector, QuantumCircuit
 from qiskit.circuit.random import random_circuit
+from qiskit.providers.basic_provider import BasicSimulator
 from qiskit.providers.fake_provider import GenericBackendV2
 from qiskit.quantum_info import Pauli, Statevector, random_statevector
 from qiskit_aer import AerError, AerSimulator
@@ -106,7 +107,7 @@ def test_oversized_rounds_are_split_in_order(cloud, mitigate):
 
 
 def test_a_long_sweep_is_simulated_in_parts_and_keeps_its_order(monkeypatch):
-    monkeypatch.setattr("qiskit_qcnn_noise.hardware.local._SHOTS_PER_PUB", 3 * SHOTS)
+    monkeypatch.setattr("qiskit_qcnn_noise.hardware.services.local._SHOTS_PER_PUB", 3 * SHOTS)
     task = triangle(MIXED)
     values = run(AerSimulator(), task, mitigate_readout=True)
     assert values == pytest.approx(logical(task, ROWS, WEIGHTS), abs=SHOT_ERROR)
@@ -197,7 +198,7 @@ def test_a_users_reservation_is_used_and_left_open(cloud, mode):
     reservation = mode(cloud.backend())
     run(reservation)
     assert [job.session for job in cloud.jobs.values()] == [reservation.session_id]
-    assert cloud.sessions[reservation.session_id].open
+    assert cloud.sessions[reservation.session_id].closed == np.inf
     assert np.array_equal(run(mode(FakeManilaV2())), run(FakeManilaV2()))
 
 
@@ -236,7 +237,7 @@ def test_a_copy_goes_on_like_the_original(duplicate):
     task = Task(qcnn.circuit, (), qcnn.weights, Z_EACH, takes_states=True)
     runner = Device(FakeManilaV2(), rng=np.random.default_rng(0)).runner(task)
     runner.run([request(np.eye(8)[:1], np.ones((1, len(task.weights))))])
-    with runner.device.call("copied in mid-call", 0):
+    with runner.device.call((None, ("copied in mid-call",)), 0):
         twin = duplicate(runner)
     requests = [request(np.eye(8)[3:4], np.full((1, len(task.weights)), 0.3))]
     assert np.array_equal(twin.run(requests), runner.run(requests))
@@ -246,6 +247,7 @@ def test_a_copy_goes_on_like_the_original(duplicate):
     ("arguments", "options", "error", "message"),
     [
         (("ibm_fez",), {}, TypeError, "backend must be"),
+        ((BasicSimulator(),), {}, ValueError, "which qubits"),
         ((FEZ, 0), {}, ValueError, "shots"),
         ((FEZ, 10**7 + 1), {}, ValueError, "no room"),
         ((FEZ,), {"sampler_options": {"twirl": True}}, ValueError, "twirl"),

@@ -8,28 +8,26 @@ import pytest
 from qiskit.circuit import Parameter, QuantumCircuit
 from qiskit.transpiler import InstructionProperties
 from qiskit_aer import AerSimulator
-from qiskit_ibm_runtime import Session
+from qiskit_ibm_runtime import Batch, Session
 from qiskit_ibm_runtime.api.exceptions import RequestsApiError
 from qiskit_ibm_runtime.exceptions import (
     IBMNotAuthorizedError,
     IBMRuntimeError,
     RuntimeInvalidStateError,
     RuntimeJobFailureError,
-    RuntimeJobMaxTimeoutError,
     RuntimeJobTimeoutError,
 )
 
 from qiskit_qcnn_noise import DeviceOptions, noise
 from qiskit_qcnn_noise.circuits.task import Task
 from qiskit_qcnn_noise.hardware.device import Device
-from qiskit_qcnn_noise.hardware.price import QPUCapError
-from test.hardware.stand_in import TOKEN, Cloud, dropped
+from test.hardware.clock import CLOCK
+from test.hardware.stand_in import CLOSED, OPEN, PAID, TOKEN, Cloud, dropped
 from test.references import request
 
 pytestmark = pytest.mark.filterwarnings("error:The call now asks")
 
 SHOTS = 1000
-JOB_SECONDS = 2 + 0.00035 * SHOTS
 STEPS = ["submit", "accepted", "status", "result", "usage"]
 INTERNAL_ERROR = {"status": "Failed", "reason": "Internal error.", "reasonCode": 9999}
 CANCELLED = {"status": "Cancelled"}
@@ -42,13 +40,13 @@ def train(backend, seed=0, stop_after=None, **options):
     options = DeviceOptions(**{"retry_delay": 0, "max_executions": SHOTS, **options})
     device = Device(backend, SHOTS, options)
     runner = device.runner(Task(circuit, (angle,), (), (((0, "Z"),),)))
-    with device.call("train", seed) as seed:
+    with device.call((None, ("train",)), seed) as seed:
         device.rng = np.random.default_rng(seed)
         rows = np.array([[1.0], [2.0]])
         for step in range(2):
             if step == stop_after:
                 raise KeyboardInterrupt
-            with device.call("inner", 99):
+            with device.call((None, ("inner",)), 99):
                 [[values]] = runner.run([request(rows, np.empty((1, 0)))])
             assert values == pytest.approx(np.cos(rows), abs=0.15)
             rows = rows + values + device.rng.random()
@@ -79,7 +77,7 @@ def test_the_same_call_goes_on_after_an_interrupt(cloud, unbroken, step, positio
     assert len(cloud.jobs) == 4
 
 
-@pytest.mark.parametrize("step", ["submit", "status", "result", "usage"])
+@pytest.mark.parametrize("step", ["submit", "status", "result"])
 def test_retries_are_bounded(cloud, unbroken, step):
     cloud.faults[step] = [dropped() for _ in range(3)]
     with pytest.raises((RequestsApiError, IBMRuntimeError), match="Connection aborted"):
@@ -97,12 +95,102 @@ def test_a_job_is_not_sent_again_while_it_cannot_be_looked_for(cloud, unbroken):
     assert np.array_equal(train(cloud.backend()), unbroken)
 
 
-def test_each_retry_waits_twice_as_long(cloud, monkeypatch):
-    waits = []
-    monkeypatch.setattr("time.sleep", waits.append)
+def test_each_retry_waits_twice_as_long(cloud, caplog):
     cloud.faults["result"] = [dropped() for _ in range(3)]
     train(cloud.backend(), retry_delay=2)
-    assert waits == [2, 4, 8]
+    assert [record.args[1] for record in caplog.records] == [2, 4, 8]
+
+
+def test_a_drop_now_and_then_in_a_long_queue_does_not_end_the_call(cloud, unbroken):
+    cloud.queue_seconds = 4 * 3600
+    cloud.faults["status"] = ([None] * 100 + [dropped()]) * 12
+    assert np.array_equal(train(cloud.backend()), unbroken)
+    assert not cloud.faults["status"]
+
+
+def test_jobs_are_paced_to_five_a_minute(cloud):
+    cloud.queue_seconds = cloud.billing_seconds = 0
+    backend, start = cloud.backend(), CLOCK.now
+    for _ in range(3):
+        train(backend)
+    assert (len(cloud.jobs), cloud.turned_away) == (12, 0)
+    assert 120 < CLOCK.now - start < 135
+
+
+def test_being_turned_away_for_the_jobs_of_another_process_uses_no_retry(cloud):
+    cloud.queue_seconds = cloud.billing_seconds = 0
+    for _ in range(2):
+        train(cloud.backend(), retries=0)
+    assert len(cloud.jobs) == 8
+    assert cloud.turned_away > 0
+
+
+@pytest.mark.parametrize("instance", [OPEN, PAID], ids=["default", "other"])
+@pytest.mark.parametrize("reservation", [None, "batch"])
+def test_the_chosen_instance_pays_and_pays_once(cloud, unbroken, instance, reservation):
+    cloud.faults["accepted"] = [None, dropped(), KeyboardInterrupt()]
+    backend = cloud.backend(instance=instance, calibration_id="mine")
+    cloud.faults["listing"] = [dropped()]
+    with pytest.raises(KeyboardInterrupt):
+        train(backend, reservation=reservation)
+    cloud.faults["listing"].pop()  # a job needs no list of backends
+    backend = cloud.backend(instance=instance, calibration_id="mine")
+    assert np.array_equal(train(backend, reservation=reservation), unbroken)
+    assert [(j.instance, j.calibration_id) for j in cloud.jobs.values()] == [(instance, "mine")] * 4
+
+
+def test_a_call_goes_on_on_another_instance(cloud, unbroken):
+    cloud.faults["accepted"] = [None, KeyboardInterrupt()]
+    with pytest.raises(KeyboardInterrupt):
+        train(cloud.backend(instance=OPEN))
+    assert np.array_equal(train(cloud.backend(instance=PAID)), unbroken)
+    assert [job.instance for job in cloud.jobs.values()] == [OPEN, OPEN, PAID, PAID]
+
+
+def test_a_job_that_runtimes_client_has_posted_twice_runs_once(cloud):
+    cloud.faults["accepted"] = [None, 0]
+    train(cloud.backend())
+    assert len(cloud.jobs) == 5
+    assert list(cloud.completed.values()) == [1] * 4
+
+
+@pytest.mark.parametrize("empty_answers", [2, 4])
+def test_a_paid_job_whose_result_is_late_is_not_sent_again(cloud, unbroken, empty_answers):
+    cloud.faults["result"] = [""] * empty_answers
+    if empty_answers > 3:
+        with pytest.raises(ConnectionError, match="job-0 is done, but"):
+            train(cloud.backend())
+    assert np.array_equal(train(cloud.backend()), unbroken)
+    assert len(cloud.jobs) == 4
+
+
+def test_a_result_does_not_wait_for_missing_metrics(cloud, unbroken):
+    cloud.faults["usage"] = [RequestsApiError("Not found.", 404)] * 1000
+    assert np.array_equal(train(cloud.backend()), unbroken)
+
+
+def test_a_job_that_was_deleted_at_the_service_is_sent_again(cloud):
+    cloud.faults["result"] = [None] * 3 + [KeyboardInterrupt()]
+    with pytest.raises(KeyboardInterrupt):
+        train(cloud.backend())
+    cloud.jobs["job-3"].instance = None
+    train(cloud.backend())
+    assert len(cloud.jobs) == 5
+
+
+@pytest.mark.parametrize("ours", [True, False], ids=["our batch", "the user's"])
+@pytest.mark.parametrize("queued", [False, True], ids=["between jobs", "in the queue"])
+def test_a_batch_that_has_expired_is_opened_again(cloud, unbroken, ours, queued):
+    cloud.queue_seconds = 590 if queued else 0
+    cloud.faults["result"] = [] if queued else [dropped()]  # and the retry takes ten minutes
+    backend = cloud.backend(instance=OPEN)
+    options = {"reservation": "batch"} if ours else {}
+    result = train(backend if ours else Batch(backend), retry_delay=600, **options)
+    assert np.array_equal(result, unbroken)
+    assert list(cloud.completed.values()) == [1] * 4
+    assert (CLOSED in [job.state for job in cloud.jobs.values()]) == queued
+    assert len(cloud.sessions) > 1
+    assert cloud.sessions[cloud.jobs[f"job-{len(cloud.jobs) - 1}"].session].closed < math.inf
 
 
 @pytest.mark.parametrize("step", ["submit", "status", "result"])
@@ -134,7 +222,6 @@ def test_a_job_that_keeps_failing_is_given_up(cloud):
     [
         ({"status": "Failed", "reason": "Circuit too long"}, RuntimeJobFailureError, "too long"),
         (CANCELLED, RuntimeInvalidStateError, "cancelled"),
-        (CANCELLED | {"reason": "Ran on", "reasonCode": 1305}, RuntimeJobMaxTimeoutError, "Ran on"),
     ],
 )
 def test_a_job_that_fails_for_good_is_sent_again_only_by_the_user(cloud, outcome, error, reason):
@@ -160,7 +247,7 @@ def test_after_an_expired_session_a_new_one_runs_only_what_is_left(cloud):
     expired = Session(cloud.backend())
     with pytest.raises(RuntimeInvalidStateError):
         train(expired)
-    cloud.sessions[expired.session_id].open = False
+    cloud.sessions[expired.session_id].closed = CLOCK.now
     with pytest.raises(IBMRuntimeError, match="Session has been closed"):
         train(expired)
     train(Session(cloud.backend()))
@@ -211,29 +298,6 @@ def test_a_simulated_call_is_replayed_only_under_the_same_noise(journals):
     assert not list(journals.iterdir())
 
 
-def test_the_cap_stops_before_a_round_and_a_higher_one_goes_on(cloud, unbroken):
-    for _ in range(2):  # calling again does not buy a second allowance
-        with pytest.raises(QPUCapError, match=r"9\.4 QPU seconds.*max_qpu_seconds=\.\.\."):
-            train(cloud.backend(), max_qpu_seconds=3.5 * JOB_SECONDS)
-        assert len(cloud.jobs) == 2
-    assert np.array_equal(train(cloud.backend(), max_qpu_seconds=math.inf), unbroken)
-    assert [job.max_execution_time for job in cloud.jobs.values()] == [9, 9, None, None]
-
-
-def test_the_cap_counts_retried_jobs(cloud):
-    cloud.outcomes = [INTERNAL_ERROR]
-    with pytest.raises(QPUCapError):
-        train(cloud.backend(), max_qpu_seconds=2.5 * JOB_SECONDS)
-    assert len(cloud.jobs) == 2
-
-
-def test_the_default_cap_counts_what_the_service_charged(cloud):
-    cloud.charged_seconds = 59
-    with pytest.raises(QPUCapError, match="cap is 120"):
-        train(cloud.backend())
-    assert len(cloud.jobs) == 2
-
-
 @pytest.mark.parametrize("reservation", ["batch", "session"])
 @pytest.mark.parametrize("fault", [None, KeyboardInterrupt(), ValueError()], ids=repr)
 def test_a_reservation_of_ours_is_closed_on_any_exit(cloud, reservation, fault):
@@ -245,12 +309,12 @@ def test_a_reservation_of_ours_is_closed_on_any_exit(cloud, reservation, fault):
             train(cloud.backend(), reservation=reservation)
     [(name, session)] = cloud.sessions.items()
     assert [job.session for job in cloud.jobs.values()] == [name] * 4
-    assert not session.open
+    assert session.closed < math.inf
     assert session.max_time == (120 if reservation == "session" else None)
 
 
 def test_results_survive_a_failure_to_close(cloud, unbroken):
-    cloud.faults["close"] = [dropped()]
+    cloud.faults["close"] = [dropped()] * 4
     with pytest.warns(UserWarning, match="batch could not be closed"):
         assert np.array_equal(train(cloud.backend(), reservation="batch"), unbroken)
 

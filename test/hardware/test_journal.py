@@ -48,7 +48,7 @@ def test_a_closed_journal_is_never_taken_over(tmp_path, keep):
     assert Journal(tmp_path, "call", {}).jobs == {}
 
 
-@pytest.mark.parametrize("text", ["", "nonsense\n", '{"format": 2}\n', '{"format": 1}\n[1]\n'])
+@pytest.mark.parametrize("text", ["", "nonsense\n", '{"format": 3}\n', '{"format": 1}\n[1]\n'])
 def test_a_damaged_or_newer_journal_is_refused_and_kept(tmp_path, text):
     path = left_open(tmp_path)
     path.write_text(text)

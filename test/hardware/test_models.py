@@ -89,10 +89,13 @@ def test_a_noiseless_device_gives_the_logical_model_whatever_the_layout(cloud, n
 
 @pytest.mark.parametrize("device", BACKENDS)
 @pytest.mark.parametrize("name", MODELS)
-def test_every_model_trains_and_predicts_on_a_fake_device(name, device):
+def test_every_model_trains_and_predicts_on_a_fake_device(noise_models, name, device):
     start = MODELS[name](max_iter=0, random_state=0).fit(X, Y)
     model = MODELS[name](backend=BACKENDS[device], gradient="spsa", max_iter=1, random_state=0)
-    assert set(model.fit(X[:2], Y[:2]).predict(X[:2])) <= {0, 1}
+    model.fit(X[:2], Y[:2])
+    rehearsal = model.using(noise=noise_models[device], block_noise="gates")
+    error = 4.5 / np.sqrt(1024) * (2 if name == "deep" else 1)
+    assert features(model, X[:2]) == pytest.approx(features(rehearsal, X[:2]), abs=error)
     assert (model.weights_ != start.weights_).mean() > 0.9
     record = model.history_.attrs["device"]
     assert (record["backend"], record["simulated"], record["shots"]) == (
@@ -113,7 +116,7 @@ def test_a_deep_gradient_takes_a_round_a_block_and_points_the_right_way(cloud, g
         1,
         2,
         backend=cloud.backend(),
-        shots=20_000,
+        shots=100_000,
         seed=0,
         gradient=gradient,
         device_options=options,

@@ -44,7 +44,7 @@ def test_an_interrupted_fit_is_made_again_for_the_price_of_one(cloud, unbroken, 
         spsa_fit(cloud.backend(), reservation="batch")
     assert np.array_equal(spsa_fit(cloud.backend()).weights_, unbroken.weights_)
     assert len(cloud.jobs) == 8
-    assert [session.open for session in cloud.sessions.values()] == [False]
+    assert [session.closed < np.inf for session in cloud.sessions.values()] == [True]
 
 
 def test_a_fit_that_resumes_from_a_checkpoint_takes_the_rest_from_its_journal(

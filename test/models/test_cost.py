@@ -9,7 +9,7 @@ from qiskit_machine_learning.optimizers import SPSA
 from sklearn.pipeline import make_pipeline
 
 import qiskit_qcnn_noise as qn
-from qiskit_qcnn_noise.hardware.price import QPUCapError
+from qiskit_qcnn_noise.hardware.budget import QPUCapError
 from qiskit_qcnn_noise.transpiling.targets import operations
 from test.hardware.stand_in import Cloud
 
@@ -55,7 +55,7 @@ def test_the_counts_of_a_fit_are_what_is_then_sent(cloud, model, options):
     assert not hasattr(model, "weights_")
     model.fit(X, Y)
     assert (counts(cost), cost.kind) == (sent(cloud), "exact")
-    assert cost.qpu_seconds == pytest.approx(2 * len(cloud.jobs) + 0.00035 * cloud.shots)
+    assert cost.qpu_seconds == pytest.approx(cloud.charged, rel=0.01)
 
 
 @pytest.mark.parametrize("model_type", [qn.QMLPRegressor, qn.DeepQMLPClassifier, qn.QCNNClassifier])
@@ -115,12 +115,12 @@ def test_pricing_a_warm_start_changes_nothing(cloud):
     assert np.array_equal(model.fit(X, Y).weights_, unpriced.fit(X, Y).weights_)
 
 
-def test_an_epoch_of_the_qcnn_papers_recipe_takes_five_qpu_hours():
+def test_an_epoch_of_the_qcnn_papers_recipe_takes_seven_qpu_hours():
     states = np.random.default_rng(0).normal(size=(51, 512)).astype(complex)
     model = qn.QCNNRegressor(pool_size=3, readout="x", max_iter=1, backend=FakeFez())
     cost = qn.estimate_cost(model, states, np.zeros(51))
     assert cost.circuits == 51 * (1 + 2 * 513)
-    assert cost.qpu_seconds / 3600 == pytest.approx(5.2, abs=0.1)
+    assert cost.qpu_seconds / 3600 == pytest.approx(6.9, abs=0.1)
     assert cost.expected_fidelity < 0.05
     assert "circuits 52,377" in str(cost)
 
@@ -146,7 +146,7 @@ def test_a_fit_that_may_stop_in_time_runs_up_to_the_cap(cloud):
     model = qn.QMLPClassifier(**QMLP, callback=lambda weights, loss: None)
     with pytest.raises(QPUCapError):
         on(cloud, model, max_qpu_seconds=10).fit(X, Y)
-    assert model.n_iter_ == len(cloud.jobs) == 2
+    assert model.n_iter_ == len(cloud.jobs) == 3
 
 
 def test_what_has_no_price_is_refused():

@@ -1,4 +1,4 @@
-"""The simulator that Runtime's local mode is given in place of a fake backend.
+"""Fake backends and simulators, through Runtime's local mode with a simulator of our own.
 
 Left to itself, local mode starts every pub of a job from the same seed, so that their shot noise is
 the same, and it converts the noise of the whole device for each pub, which takes seconds.
@@ -7,14 +7,18 @@ the same, and it converts the noise of the whole device for each pub, which take
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-import joblib
 import numpy as np
-from qiskit.circuit import ControlledGate, ParameterExpression, QuantumCircuit
+from qiskit.circuit import QuantumCircuit
+from qiskit.primitives import PrimitiveResult
 from qiskit.providers import BackendV2
 from qiskit.transpiler import Target
 from qiskit_aer import AerError, AerJob, AerSimulator
 
+from qiskit_qcnn_noise.circuits.steps import sweeps_controlled_gate
+from qiskit_qcnn_noise.hardware.budget import UNLIMITED
+from qiskit_qcnn_noise.hardware.options import DeviceOptions
 from qiskit_qcnn_noise.hardware.rounds import Pub
+from qiskit_qcnn_noise.hardware.services.runtime import RuntimeService
 from qiskit_qcnn_noise.noise.calibration import DeviceNoiseModel
 from qiskit_qcnn_noise.storage.targets import (
     target_from_data,
@@ -25,7 +29,40 @@ from qiskit_qcnn_noise.transpiling.targets import operations
 _SHOTS_PER_PUB = 1_000_000
 
 
-def in_short_sweeps(pubs: Sequence[Pub], shots: int) -> Iterator[Pub]:
+class LocalService(RuntimeService):
+    """The taker of jobs for a fake backend or a simulator."""
+
+    def __init__(self, backend: BackendV2, shots: int | None, options: DeviceOptions) -> None:
+        from qiskit_ibm_runtime.fake_provider.fake_backend import FakeBackendV2
+
+        super().__init__(
+            backend,
+            shots,
+            options,
+            UNLIMITED,
+            description=f"Simulated by Aer, with the noise of {backend.name}.",
+            is_simulated=True,
+            is_local=True,
+            is_ibm=isinstance(backend, FakeBackendV2),
+        )
+        self._simulator = LocalSimulator(backend)
+
+    def result(self, tag: str) -> PrimitiveResult:
+        job = vars(self).pop("_job")
+        job.wait_for_final_state(timeout=self._options.timeout)
+        return job.result()
+
+    def _submit(self, pubs: list[Pub], tag: str, seed: int, limit: float) -> str:
+        from qiskit_ibm_runtime import Sampler
+
+        settings, mode = self._settings(), self._reserve(self._simulator, tag) or self._simulator
+        settings.simulator.seed_simulator = seed
+        pubs = list(_in_short_sweeps(pubs, self._terms.executions))
+        self._job = Sampler(mode, settings).run(pubs, shots=self._shots)
+        return self._job.job_id()
+
+
+def _in_short_sweeps(pubs: Sequence[Pub], shots: int) -> Iterator[Pub]:
     """Cut long sweeps, since Aer holds every shot of a pub as text: gigabytes for a full job."""
     size = max(1, _SHOTS_PER_PUB // max(shots, 1000))
     for circuit, values in pubs:
@@ -59,7 +96,10 @@ class LocalSimulator(AerSimulator):
     def run(self, circuits: list[QuantumCircuit], **options: Any) -> AerJob:
         """Run with the next seed."""
         options["seed_simulator"] = int(self._seeds.integers(2**62))
-        if any(map(_has_swept_controlled_gate, circuits)):
+        circuits = [_without_bystanders(circuit) for circuit in circuits]
+        if not isinstance(self._stands_for, AerSimulator):
+            circuits = [_unlabelled(circuit) for circuit in circuits]
+        if any(map(sweeps_controlled_gate, circuits)):
             circuits = _bound(circuits, options.pop("parameter_binds"))
         job = self._simulator(circuits).run(circuits, **options)
         if not (result := job.result()).success:  # Aer's sampler would read every bit as 0
@@ -81,10 +121,32 @@ class LocalSimulator(AerSimulator):
         return self._simulators[qubits]
 
 
-def _has_swept_controlled_gate(circuit: QuantumCircuit) -> bool:
-    """Aer sweeps ``crz`` and its kin at angle 0, whatever the values, and gives no error."""
-    gates = (gate for gate, _ in operations(circuit) if isinstance(gate, ControlledGate))
-    return any(isinstance(value, ParameterExpression) for gate in gates for value in gate.params)
+def _unlabelled(circuit: QuantumCircuit) -> QuantumCircuit:
+    """Aer looks a gate's noise up by its label, which means nothing to a device."""
+    if not any(item.label or item.is_control_flow() for item in circuit.data):
+        return circuit
+    plain = circuit.copy_empty_like()
+    for item in circuit.data:
+        operation = item.operation.to_mutable()
+        if item.is_control_flow():
+            operation = operation.replace_blocks(map(_unlabelled, operation.blocks))
+        operation.label = None
+        plain.append(operation, item.qubits, item.clbits, copy=False)
+    return plain
+
+
+def _without_bystanders(circuit: QuantumCircuit) -> QuantumCircuit:
+    """Drop the gates that dynamical decoupling puts on all the device's unused qubits."""
+    if "delay" not in circuit.count_ops():
+        return circuit
+    items = [item for item in circuit.data if item.name != "barrier"]
+    joint = (item for item in items if item.clbits or len(item.qubits) > 1)
+    used = {qubit for item in joint for qubit in item.qubits}
+    kept = circuit.copy_empty_like()
+    for item in items:
+        if used.issuperset(item.qubits):
+            kept.append(item, copy=False)
+    return kept if kept.num_parameters == circuit.num_parameters else circuit
 
 
 def _bound(circuits: list[QuantumCircuit], sweeps: list[dict]) -> list[QuantumCircuit]:
@@ -93,12 +155,3 @@ def _bound(circuits: list[QuantumCircuit], sweeps: list[dict]) -> list[QuantumCi
         for circuit, sweep in zip(circuits, sweeps, strict=True)
         for values in zip(*sweep.values(), strict=True)
     ]
-
-
-def noise_fingerprint(backend: BackendV2) -> str:
-    """Tells apart simulated backends that share a name and differ in their noise."""
-    if not isinstance(backend, AerSimulator):
-        return joblib.hash(repr(target_to_data(backend.target)))
-    model = backend.options.noise_model
-    errors = model.to_dict(serializable=True)["errors"] if model else []
-    return joblib.hash(repr([error | {"id": None} for error in errors]))

@@ -1,0 +1,1 @@
+"""What takes the jobs of each kind of backend."""
