@@ -1,7 +1,7 @@
 """Accuracy, speed and memory on fake devices.
 
 Run it on an idle machine: ``python -m test.benchmarks.device [memory] [overhead] [gradient]
-[mitigation] [mnist]``. The last needs ``../shared/mnist``.
+[mitigation] [allowance] [mnist]``. The last needs ``../shared/mnist``.
 """
 
 import resource
@@ -14,8 +14,9 @@ from qiskit.quantum_info import SparsePauliOp
 from qiskit_aer.noise import NoiseModel
 from qiskit_aer.primitives import EstimatorV2
 from qiskit_ibm_runtime import Sampler
-from qiskit_ibm_runtime.fake_provider import FakeFez, FakeMelbourneV2
+from qiskit_ibm_runtime.fake_provider import FakeFez, FakeMelbourneV2, FakeMiami
 from sklearn.datasets import load_iris
+from sklearn.model_selection import train_test_split
 
 import qiskit_qcnn_noise as qn
 from qiskit_qcnn_noise.hardware.services.local import LocalSimulator
@@ -150,6 +151,24 @@ def mitigation():
         print(f"{name}: test loss {model.mean_loss(*test):.3f}, accuracy {model.score(*test):.1%}")
 
 
+def allowance():
+    """The price of what an Open-plan user may want, on a usual device and on a slow one."""
+    X, X_test, y, _ = train_test_split(*IRIS, random_state=0)
+    model = MODELS["QMLP"]().fit(X, y)
+    tuning = {"warm_start": True, "gradient": "spsa", "optimizer": qn.Adam(0.005), "max_iter": 1}
+    for backend in (FakeFez(), FakeMiami()):
+        for name, shots, settings, data in [
+            ("predict 38 rows", 1024, {}, [X_test]),
+            ("predict 38 rows", 128, {}, [X_test]),
+            ("refit the head on 112 rows", 1024, {}, [X]),
+            ("an SPSA epoch on 112 rows", 128, tuning, [X, y]),
+            ("a default epoch on 112 rows", 1024, {"max_iter": 1}, [X, y]),
+        ]:
+            there = model.using(backend=backend, shots=shots).set_params(**settings)
+            seconds = qn.estimate_cost(there, *data).qpu_seconds
+            print(f"{backend.name}, {name}, {shots} shots: {seconds:,.1f} s")
+
+
 def mnist():
     """0 against 1 at 3 x 3 pixels, one qubit a pixel."""
     if not MNIST.is_dir():
@@ -168,6 +187,8 @@ def mnist():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (memory, overhead, gradient, mitigation, mnist)}
+    parts = {
+        part.__name__: part for part in (memory, overhead, gradient, mitigation, allowance, mnist)
+    }
     for name in sys.argv[1:] or parts:
         parts[name]()
