@@ -1,6 +1,8 @@
 """The base of all estimators."""
 
 import copy
+import math
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, fields
@@ -13,10 +15,13 @@ from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils import Bunch
 from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
+from qiskit_qcnn_noise.hardware.backends import portable
 from qiskit_qcnn_noise.models import validation
 from qiskit_qcnn_noise.models.cost import check_affordable
-from qiskit_qcnn_noise.models.encoding import Learnt, learn_range, rescale
-from qiskit_qcnn_noise.models.schedule import choose_schedule
+from qiskit_qcnn_noise.models.encoding import Learnt, learn_range, rescale, widen
+from qiskit_qcnn_noise.models.identity import identify
+from qiskit_qcnn_noise.models.schedule import choose_schedule, refuse_idle_parameters
+from qiskit_qcnn_noise.models.snapshots import Snapshot, is_same
 from qiskit_qcnn_noise.models.training import Plan, Trained, TrainingState, history_table, train
 from qiskit_qcnn_noise.models.validation import Samples, in_double
 from qiskit_qcnn_noise.neural_networks.circuit_network import CircuitNetwork
@@ -32,16 +37,23 @@ from qiskit_qcnn_noise.utils.threads import single_blas_thread
 PLACE = ("noise", "backend", "estimator", "shots", "mitigation", "device_options", "block_noise")
 """The parameters that say where a model runs."""
 
-_NOT_PART_OF_A_FIT = ("backend", "shots", "device_options", "checkpoint", "callback", "verbose")
-_STATE = (
-    *("n_features_in_", "feature_names_in_", "classes_", "weights_", "n_iter_"),
-    *("_inputs", "_targets", "_architecture", "_copies"),
+_OF_THE_NETWORK = (*PLACE, "gradient", "epsilon")
+_NEVER_COPIED = (  # places cannot be copied, and the rest are read when they act
+    *("backend", "estimator", "checkpoint", "callback", "random_state"),
+    *("optimizer", "gradient", "loss", "class_weight"),
 )
+_OF_THE_SCALING = ("feature_range", "encoding", "pool_size", "bias")
+_LEARNT = ("_inputs", "_targets", "_scaled_for", "_architecture")
+_STATE = ("n_features_in_", "feature_names_in_", "classes_", "weights_", "n_iter_", "_copies")
+_SIZE_WITHOUT_WEIGHTS = 10_000  # shared weights let a network have more qubits or layers than those
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class Model(BaseEstimator, ABC):
     """A scikit-learn estimator around a quantum network: the base of `Classifier` and `Regressor`.
+
+    A parameter that could have no effect on a fit is refused. A fitted model keeps its own copy of
+    noise models, circuits and the like: editing one in place counts once it is set again.
 
     Args:
         noise: `GaussianNoise`, `DepolarizingNoise`, `AdversarialNoise`, an Aer ``NoiseModel``, or
@@ -62,8 +74,9 @@ class Model(BaseEstimator, ABC):
         max_iter: The most epochs. For SciPy's and upstream's optimisers, each step is an epoch.
         batch_size: The rows of each step, for our own optimisers. By default all; or at most 200
             where the optimiser is left out too and the gradient is measured under noise.
-        tol: SciPy's ``tol``, and the least gain that counts for early stopping.
-        loss: ``"cross_entropy"``, ``"squared_error"`` or a loss object.
+        tol: That of a SciPy method, and the least gain that counts for early stopping.
+        loss: ``"cross_entropy"``, ``"squared_error"`` or a loss object. Left out, a regressor's is
+            the squared error, in which outliers among the targets count less.
         alpha: The L2 penalty on the head's matrix, scaled as in scikit-learn's linear models. A
             QMLP's input scales and CRZ angles bear a multiple of it.
         init_range: The first weights are uniform in this range. None is the class's own choice.
@@ -75,6 +88,7 @@ class Model(BaseEstimator, ABC):
         compare_clean_loss: Let the bold driver compare that loss, which no device could measure.
         warm_start: Let ``fit`` go on from the present weights and optimiser state.
         checkpoint: A file that ``fit`` keeps up to date, and that the same call resumes from.
+            ``partial_fit`` writes it after each call.
         callback: Called after each step with the new weights and the loss that the step saw. It may
             raise ``StopIteration`` to end the fit.
         verbose: Show a progress bar.
@@ -141,9 +155,13 @@ class Model(BaseEstimator, ABC):
         """Check ``X``, and return it as an array."""
         return validation.read_table(self, X, reset)
 
-    def _learn_inputs(self, samples: Samples) -> Learnt:
+    def _learn_inputs(self, samples: Samples, more_may_come: bool = False) -> Learnt:
         """What `_encode` needs to know of the training data."""
-        return learn_range(samples.rows, getattr(self, "feature_range", None))
+        return learn_range(samples, getattr(self, "feature_range", None))
+
+    def _widen_inputs(self, samples: Samples) -> Learnt:
+        """The same, once training goes on with these samples."""
+        return widen(self._inputs, samples, self._learn_inputs)
 
     def _encode(self, rows: np.ndarray) -> np.ndarray:
         return rescale(rows, self._inputs)
@@ -157,6 +175,13 @@ class Model(BaseEstimator, ABC):
     def _weigh(self, samples: Samples) -> Samples:
         """The samples with the weights that they have in training."""
         return samples
+
+    def _discount(self, samples: Samples) -> Samples:
+        """The samples, with less weight on targets that are not to be believed."""
+        return samples
+
+    def _widen_targets(self, samples: Samples) -> None:
+        """Adapt to the targets with which training goes on."""
 
     @abstractmethod
     def _learn_targets(self, samples: Samples) -> Learnt:
@@ -178,16 +203,16 @@ class Model(BaseEstimator, ABC):
 
     def plan_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Plan:
         """What `fit` would do with these arguments. Nothing is run or changed."""
-        return copy.copy(self)._plan(X, y, sample_weight)
+        return self._draft(self.warm_start)._plan(X, y, sample_weight)
 
     def _fit(
         self, X: Any, y: Any, sample_weight: Any, one_epoch: bool = False, classes: Any = None
     ) -> Self:
-        draft = copy.copy(self)  # so that a failure before the first step changes nothing
-        checkpoint = Checkpoint(self.checkpoint) if self.checkpoint and not one_epoch else None
+        draft = self._draft(one_epoch or self.warm_start)
+        checkpoint = Checkpoint(self.checkpoint) if self.checkpoint else None
 
         def between_epochs(state: TrainingState) -> None:
-            if checkpoint is not None:
+            if checkpoint is not None and not one_epoch:
                 so_far = Trained(state.progress["weights"], state.copy())
                 stream = copy.deepcopy(plan.network.place.rng)
                 checkpoint.offer(lambda: draft._with(plan, so_far)._pack(stream, plan.identity))
@@ -197,61 +222,54 @@ class Model(BaseEstimator, ABC):
             if plan.network.place.device is not None and not one_epoch:
                 check_affordable(self, plan, X, y, sample_weight)
             trained = train(plan, between_epochs)
-        self.__dict__ = draft._with(plan, trained).__dict__
+        self.__dict__ = draft._with(plan, trained).__dict__ | self._given()
         if checkpoint is not None:
-            checkpoint.flush(None if trained.error else self.to_bytes)
+            checkpoint.flush(self.to_bytes if one_epoch or not trained.error else None)
         if trained.error:
             raise trained.error
         return self
+
+    def _draft(self, go_on: bool) -> Self:
+        """The copy that a fit works on, so that a failure before the first step changes nothing."""
+        draft = copy.copy(self)
+        if not (go_on and self.__sklearn_is_fitted__()):
+            draft.__dict__.pop("weights_", None)
+            draft._snapshots = {}
+        draft.__dict__.update(draft._used())
+        if draft.__sklearn_is_fitted__():
+            for name in (name for name, each in draft._snapshots.items() if each.is_outdated()):
+                warnings.warn(
+                    f"{name} was edited in place, but training goes on with it as it was. To use "
+                    f"it as it is now, call set_params({name}=...).",
+                    stacklevel=4,
+                )
+        return draft
 
     def _plan(
         self, X: Any, y: Any, sample_weight: Any, one_epoch: bool = False, classes: Any = None
     ) -> Plan:
         """Do all that can fail on bad input, learn the scaling and build the network."""
-        settings = Bunch(**{field.name: getattr(self, field.name) for field in fields(self)})
-        validation.check_parameters(settings)
-        if one_epoch:
-            settings.update(early_stopping=False, checkpoint=None)
-        goes_on = (one_epoch or self.warm_start) and self.__sklearn_is_fitted__()
-        samples = self._weigh(self._samples(X, y, sample_weight, not goes_on, classes))
-        if not samples.weights.all():
-            samples = Samples(*(column[samples.weights > 0] for column in samples))
-        seed = validation.read_seed(self.random_state)
-        if not goes_on:
-            self._learn(samples)
-        stream = copy.deepcopy(self.network_.place.rng) if goes_on else seed
-        self._architecture = self.design(self._targets["outputs"])
-        network = self._connect(stream, gradient=self.gradient, epsilon=self.epsilon)
-        if goes_on and network.num_weights != len(self.weights_):
-            raise ValueError(
-                f"These parameters make a network of {network.num_weights} weights, but "
-                f"training is to go on from {len(self.weights_)}. Set warm_start=False."
-            )
-        sees_all_rows = self.batch_size is None and not self.early_stopping
-        if network.is_exact and sees_all_rows and samples.rows.dtype != object:
-            samples = validation.merge_repeats(samples)
-            if not goes_on:
-                self._learn(samples)  # again, so that not even rounding depends on the rows' order
-        if one_epoch and not goes_on:
-            self._check_scaling(samples.rows[:1])
+        settings, goes_on = Bunch(**self._given()), self.__sklearn_is_fitted__()
+        validation.check_parameters(settings, type(self))
+        given = self._weigh(self._samples(X, y, sample_weight, not goes_on, classes))
+        given, seed = given.select(given.weights > 0), validation.read_seed(self.random_state)
+        samples, identity, resumed = self._prepare(given, seed, one_epoch)
+        network, needed = self._network, self._targets["outputs"]
+        present = network.head.num_outputs
+        if present != needed and not (is_classifier(self) and (needed, present) == (2, 1)):
+            raise ValueError(f"y needs {needed} outputs, but the network has {present}.")
         schedule = choose_schedule(
             settings, network, len(samples.rows), self._iterations, one_epoch
         )
-        objective, data = self._data(network, samples)
-        needed, present = self._targets["outputs"], network.head.num_outputs
-        if present != needed and not (is_classifier(self) and (needed, present) == (2, 1)):
-            raise ValueError(f"y needs {needed} outputs, but the network has {present}.")
-        clean = previous = resumed = None
+        penalty = self.penalty(network, samples.weights.sum())
+        refuse_idle_parameters(settings, type(self), schedule, bool(penalty.any()), one_epoch)
+        clean = previous = None
         if self.track_clean_loss or self.compare_clean_loss:
             clean = self._data(self.network_type(**self._architecture), samples)
         if goes_on:
             previous = self._state.copy()
             previous.progress["weights"] = self.weights_.copy()
-        identity = ""
-        if self.checkpoint or network.place.device:
-            identity = self._identify(samples, self.weights_ if goes_on else None)
-        if settings.checkpoint and (left := Checkpoint(self.checkpoint).unfinished(identity)):
-            resumed = TrainingState(**left["state"]["record"]), left["state"]["stream"]
+        objective, data = self._data(network, samples)
         return Plan(
             name=type(self).__name__,
             settings=settings,
@@ -260,7 +278,7 @@ class Model(BaseEstimator, ABC):
             objective=objective,
             data=data,
             clean=clean,
-            penalty=self.penalty(network, samples.weights.sum()),
+            penalty=penalty,
             schedule=schedule,
             score=self.score_outputs,
             identity=identity,
@@ -270,25 +288,63 @@ class Model(BaseEstimator, ABC):
             resumed=resumed,
         )
 
-    def _learn(self, samples: Samples) -> None:
-        self._inputs: Learnt = self._learn_inputs(samples)
-        self._targets: Learnt = self._learn_targets(samples)
-        self._copies = 0
+    def _prepare(self, given: Samples, seed: Any, one_epoch: bool) -> tuple[Samples, str, Any]:
+        """Learn the scaling and build the network, or take them from an unfinished checkpoint.
 
-    def _check_scaling(self, row: np.ndarray) -> None:
-        """If both infinities encode alike, every range is one point and all rows would too."""
-        encode = self._encode
-        if row.dtype.kind == "f" and np.array_equal(encode(row - np.inf), encode(row + np.inf)):
+        Returns:
+            The samples to train on, the fit's identity, and the state and stream to resume, if any.
+        """
+        start, resumed, identity = getattr(self, "weights_", None), None, ""
+        stream = seed if start is None else copy.deepcopy(self.network_.place.rng)
+        scaled_for = {k: v for k, v in self._given().items() if k in _OF_THE_SCALING}
+        before, merged = dict(self.__dict__), given
+        if self.batch_size is None and not self.early_stopping and given.rows.dtype != object:
+            merged = validation.merge_repeats(given)
+        samples = self._learn(merged, one_epoch)
+        network = self._connect(stream)
+        if merged is not given and not network.is_exact:  # each row draws noise of its own
+            self.__dict__.update(before, _network=network, _built_for=self._built_for)
+            samples = self._learn(merged := given, one_epoch)
+        if start is None:
+            self._scaled_for, self._copies = scaled_for, 0
+        elif network.num_weights != len(start):
             raise ValueError(
-                "The first call of partial_fit fixes each feature's range, but no feature varies "
-                "in it. Start with a batch that spans the data."
+                f"These parameters make a network of {network.num_weights} weights, but "
+                f"training is to go on from {len(start)}. Set warm_start=False."
             )
 
-    def _identify(self, samples: Samples, start: np.ndarray | None) -> str:
-        """Checkpoints and journals are found by this digest, so it must never change."""
-        settings = {k: v for k, v in self.get_params(False).items() if k not in _NOT_PART_OF_A_FIT}
-        shots = self.shots if self.backend is None else None  # a device's journal knows its own
-        return fingerprint(type(self).__name__, settings, shots, start, *samples)
+        def identity_with(**changes: Any) -> str:
+            return identify(type(self).__name__, self._given() | changes, start, merged)
+
+        if self.checkpoint or network.place.device:
+            identity = identity_with()
+        if self.checkpoint:
+            former = identity_with(block_noise="channel")  # the default of version 0.1
+            if left := Checkpoint(self.checkpoint).unfinished(
+                *() if one_epoch else (identity, former)
+            ):
+                state, self.block_noise = left["state"], left["settings"]["block_noise"]
+                self.__dict__.update({name: state.get(name, {}) for name in _LEARNT})
+                self._connect(stream)
+                resumed = TrainingState(**state["record"]), state["stream"]
+        for name, value in self._scaled_for.items():
+            if fingerprint(value) != fingerprint(scaled_for[name]):
+                raise ValueError(
+                    f"Training goes on with the scaling of {name}={value!r}, so {name} cannot "
+                    "change. Fit afresh, without warm_start or an unfinished checkpoint."
+                )
+        return samples, identity, resumed
+
+    def _learn(self, samples: Samples, more_may_come: bool) -> Samples:
+        samples = self._discount(samples)
+        if self.__sklearn_is_fitted__():
+            self._inputs: Learnt = self._widen_inputs(samples)
+            self._widen_targets(samples)
+        else:
+            self._inputs = self._learn_inputs(samples, more_may_come)
+            self._targets: Learnt = self._learn_targets(samples)
+        self._architecture = self.design(self._targets["outputs"])
+        return samples
 
     def _first_weights(self, network: QuantumNetwork, random: np.random.RandomState) -> np.ndarray:
         count = int(network.num_weights)
@@ -331,7 +387,7 @@ class Model(BaseEstimator, ABC):
 
     def untrained_outputs(self, X: Any) -> np.ndarray:
         """The outputs on ``X`` of a network designed for it and two classes, at first weights."""
-        twin = copy.copy(self)
+        twin = self._draft(go_on=False)
         rows = in_double(twin._read(X, reset=True))
         twin.__dict__.update(classes_=np.arange(2))
         twin._inputs = twin._learn_inputs(Samples(rows, np.zeros(len(rows)), np.ones(len(rows))))
@@ -345,13 +401,31 @@ class Model(BaseEstimator, ABC):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "weights_")
 
-    def _connect(self, seed: Any, **options: Any) -> QuantumNetwork:
+    def _given(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def _used(self, *anew: str) -> dict[str, Any]:
+        """The parameters as they were when they were set. Those named are copied ``anew``."""
+        given, old = self._given(), self.__dict__.get("_snapshots", {})
+        kept = {k: v for k, v in old.items() if k not in anew and v.stands_for(given[k])}
+        names = (name for name in given if name not in _NEVER_COPIED)
+        self._snapshots = {name: kept.get(name) or Snapshot.of(given[name]) for name in names}
+        return given | {name: each.used for name, each in self._snapshots.items()}
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters. A fitted model follows at once those that say where it runs."""
+        super().set_params(**params)
+        if self.__sklearn_is_fitted__():
+            self._used(*params)
+        return self
+
+    def _connect(self, seed: Any) -> QuantumNetwork:
         """Build the network where the parameters say."""
-        place = {name: getattr(self, name) for name in PLACE}
-        self._network = self.network_type(**self._architecture, **place, seed=seed, **options)
-        self._built_for = {
-            name: copy.copy(v) if isinstance(v, list) else v for name, v in place.items()
-        }
+        used = self._used()
+        place = {name: used[name] for name in PLACE}
+        self._network = self.network_type(**self._architecture, **place, seed=seed)
+        self._network.gradient_settings = self.gradient, self.epsilon  # only training asks
+        self._built_for = {name: used[name] for name in _OF_THE_NETWORK}
         return self._network
 
     @property
@@ -363,7 +437,8 @@ class Model(BaseEstimator, ABC):
                 f"This model was set to run on the {self._needs_place}, which files do not hold. "
                 "Say where it runs with using(...); using() alone is the exact simulator."
             )
-        if not all(_same(getattr(self, name), value) for name, value in self._built_for.items()):
+        used = self._used()
+        if not all(is_same(used[name], value) for name, value in self._built_for.items()):
             self._connect(copy.deepcopy(self._network.place.rng))
         return self._network
 
@@ -392,6 +467,7 @@ class Model(BaseEstimator, ABC):
         twin = self._copy()
         values = (noise, backend, estimator, shots, mitigation, device_options, block_noise)
         twin.__dict__.update(zip(PLACE, values, strict=True), _needs_place=None)
+        twin._used(*PLACE)
         twin._connect(random_state)
         if random_state is None and not twin._network.is_exact:
             self._copies += 1
@@ -427,6 +503,7 @@ class Model(BaseEstimator, ABC):
         if not network.head.num_weights:
             raise ValueError("This model has no classical head to refit.")
         samples = self._weigh(self._samples(X, y, sample_weight))
+        samples = self._discount(samples.select(samples.weights > 0))
         objective, data = self._data(network, samples)
         features = network.features(data.rows, self.weights_)
         split = network.chain.num_weights
@@ -462,7 +539,26 @@ class Model(BaseEstimator, ABC):
         """For each row, each stage's circuit with all values filled in, for QPY or OpenQASM 3."""
         return [self._network.bound_circuits(row, self.weights_) for row in self.encode(X)]
 
-    # Files.
+    # Copies and files.
+
+    def __copy__(self) -> Self:
+        twin = object.__new__(type(self))
+        twin.__dict__.update(self.__dict__)
+        return twin
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A real backend is lent to copies and workers, as it can be neither copied nor pickled."""
+        state, lent = dict(super().__getstate__()), {"backend": portable(self.backend)}
+        if "_built_for" in state:
+            built_for = self._built_for["backend"]
+            same = lent if built_for is self.backend else {"backend": portable(built_for)}
+            state["_built_for"] = self._built_for | same
+        return state | lent
+
+    def __sklearn_clone__(self) -> Self:
+        lending = copy.copy(self)
+        lending.backend = portable(self.backend)
+        return BaseEstimator.__sklearn_clone__(lending)
 
     def to_bytes(self) -> bytes:
         """The bytes that `save` writes."""
@@ -470,25 +566,28 @@ class Model(BaseEstimator, ABC):
         return self._pack(self._network.place.rng)
 
     def _pack(self, stream: np.random.Generator, unfinished: str | None = None) -> bytes:
-        state = {name: getattr(self, name) for name in _STATE if hasattr(self, name)}
+        state = {name: getattr(self, name) for name in _STATE + _LEARNT if hasattr(self, name)}
         state |= {"history": self.history_, "record": vars(self._state), "stream": stream}
-        state["_unfinished"] = unfinished
-        return pack_model(type(self), self.get_params(deep=False), state, self._needs_place)
+        state["unfinished"] = unfinished
+        return pack_model(type(self), self._used(), state, self._needs_place)
 
     @classmethod
     def from_content(cls, content: dict[str, Any]) -> Self:
         """The fitted model that the ``content`` of a file describes."""
         model, state = cls(**content["settings"]), content["state"]
-        model.__dict__.update({name: state[name] for name in _STATE if name in state})
+        model._scaled_for = {}  # files of version 0.1 do not say
+        model.__dict__.update({name: state[name] for name in _STATE + _LEARNT if name in state})
         model.history_, model._state = state["history"], TrainingState(**state["record"])
         model._needs_place = content["place"]
-        count = model._connect(state["stream"]).num_weights
+        sizes = (model._architecture.get(k, 1) for k in ("num_qubits", "num_layers", "num_blocks"))
+        if math.prod(map(int, sizes)) > model.weights_.size + _SIZE_WITHOUT_WEIGHTS:
+            raise ValueError("The network is far too large for its weights.")
+        if model._needs_place:  # its other settings may make sense only there
+            model._network = cls.network_type(**model._architecture, seed=state["stream"])
+            model._built_for = {"backend": model._needs_place}
+        else:
+            model._connect(state["stream"])
+        count = model._network.num_weights
         if model.weights_.shape != (count,) or not np.isfinite(model.weights_).all():
             raise ValueError(f"The network needs {count} finite weights.")
         return model
-
-
-def _same(first: Any, second: Any) -> bool:
-    if isinstance(first, list) and isinstance(second, list):
-        return len(first) == len(second) and all(map(_same, first, second))
-    return first is second or (isinstance(first, int | float | str) and first == second)

@@ -17,7 +17,7 @@ class _CircuitModel(Model):
     weight_params: Any = None
     observables: Any = None
     _: KW_ONLY
-    feature_range: tuple[float, float] | None = None
+    feature_range: tuple[float, float] | str | None = None
     head: bool = True
 
     def design(self, num_outputs: int) -> dict[str, Any]:
@@ -58,7 +58,8 @@ class CircuitClassifier(_CircuitModel, Classifier):
         weight_params: The parameters to train. By default all others.
         observables: Anything that Qiskit's estimators accept. By default Z on each qubit or,
             without a head, on all at once.
-        feature_range: Map each feature's range onto these angles. By default there is no scaling.
+        feature_range: Map each feature's range onto these angles, or ``"auto"`` as in
+            `QMLPClassifier`. By default there is no scaling.
         head: Put a dense layer after the observables. Without it they are the logits, one a class;
             for two classes, a single observable in [-1, 1] does too.
 

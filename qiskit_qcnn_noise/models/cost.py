@@ -115,9 +115,10 @@ def _fit(twin: Any, schedule: Schedule, *data: Any) -> tuple[Usage, str]:
     if isinstance(optimizer, StepRule):
         return _epoch(twin, *data) * epochs, "exact"
     if optimizer == "l-bfgs-b":
-        twin.optimizer = "adam"  # whose epoch is one gradient
+        twin.optimizer, twin.tol = "adam", 0  # whose epoch is one gradient
         return _epoch(twin, *data) * (1 + _LBFGS_GRADIENTS_PER_STEP * epochs), "upper bound"
-    twin.n_iter_no_change = 2**62
+    if twin.early_stopping:
+        twin.n_iter_no_change = 2**62
     return twin.fit(*data).backend.usage, "typical"
 
 

@@ -1,46 +1,108 @@
 """From features to angles or amplitudes. What is learnt from the data is a dict of plain data."""
 
+import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from qiskit_qcnn_noise.models.outliers import bend
+from qiskit_qcnn_noise.models.validation import Samples
 from qiskit_qcnn_noise.utils.checks import check_interval
 
 Learnt = dict[str, Any]
 
+ANGLES = (0.0, math.pi)
+"""What ``feature_range="auto"`` maps onto."""
 
-def learn_range(rows: np.ndarray, feature_range: Any) -> Learnt:
-    """Map each column's range onto ``feature_range``. None leaves the features as they are."""
+_FEWEST_AMPLITUDES = 8  # a QCNN has three qubits or more
+_OUTGROWN = 0.1  # the share of new rows beyond a column's range at which that range is learnt again
+_STAND_INS = 32  # the rows that then stand for all earlier ones
+
+
+def unit_of(table: np.ndarray) -> np.ndarray:
+    """For each column a power of two near its size. Dividing by it is exact, and ends overflow."""
+    return np.ldexp(0.5, np.frexp(np.maximum(table.max(axis=0), -table.min(axis=0)))[1])
+
+
+def learn_range(samples: Samples, feature_range: Any) -> Learnt:
+    """Map each column's range onto ``feature_range``. None leaves the features as they are.
+
+    A pair of angles gives a straight line, and ``"auto"`` one that is bent around outliers.
+    """
     if feature_range is None:
         return {}
-    low, high = check_interval("feature_range", feature_range)
-    least, most = rows.min(axis=0), rows.max(axis=0)
+    rows, targets, weights = samples
+    is_auto = isinstance(feature_range, str) and feature_range == "auto"
+    low, high = (
+        ANGLES if is_auto else check_interval("feature_range, unless 'auto',", feature_range)
+    )
+    unit = unit_of(rows)
+    least, most = rows.min(axis=0) / unit, rows.max(axis=0) / unit
     scale = np.divide(high - low, most - least, out=np.zeros(len(least)), where=most > least)
-    return {"least": least, "most": most, "scale": scale, "low": low}
+    bends = {}
+    if is_auto:
+        numbers = targets / unit_of(targets) if targets.dtype.kind == "f" else None
+        knots = (
+            bend(column / size, weights, numbers) for column, size in zip(rows.T, unit, strict=True)
+        )
+        bends = {column: each for column, each in enumerate(knots) if each is not None}
+    return {"unit": unit, "least": least, "most": most, "scale": scale, "low": low, "bends": bends}
 
 
 def rescale(rows: np.ndarray, learnt: Learnt) -> np.ndarray:
     """Values outside the training range take its nearer end, as they would wrap around."""
     if not learnt:
         return rows
-    values = np.clip(rows, learnt["least"], learnt["most"])
+    unit = learnt.get("unit", 1.0)  # files of version 0.1 have neither units nor bends
+    values = np.clip(rows, learnt["least"] * unit, learnt["most"] * unit)
+    values /= unit
+    for column, knots in learnt.get("bends", {}).items():
+        values[:, column] = np.interp(values[:, column], *knots)
     values -= learnt["least"]
     values *= learnt["scale"]
     values += learnt["low"]
     return values
 
 
-def learn_amplitudes(rows: np.ndarray, weights: np.ndarray) -> Learnt:
+def widen(learnt: Learnt, samples: Samples, learn: Callable[[Samples], Learnt]) -> Learnt:
+    """``learn`` again the columns that new samples have outgrown, or that were constant so far."""
+    if not learnt:
+        return learnt
+    rows, _, weights = samples
+    old: Learnt = {"unit": 1.0, "bends": {}} | learnt
+    is_beyond = (rows < old["least"] * old["unit"]) | (rows > old["most"] * old["unit"])
+    outgrown = weights @ is_beyond > _OUTGROWN * weights.sum() * (old["most"] > old["least"])
+    if not outgrown.any():
+        return learnt
+    earlier = np.linspace(old["least"], old["most"], _STAND_INS)
+    for column, knots in old["bends"].items():
+        earlier[:, column] = np.interp(earlier[:, column], *knots[::-1])
+    rows = np.vstack([earlier * old["unit"], rows])
+    weights = np.append(np.full(_STAND_INS, weights.mean()), weights)
+    new = learn(Samples(rows, np.zeros(len(rows), int), weights))
+    bends = {c: k for c, k in old["bends"].items() if not outgrown[c]}
+    bends |= {c: k for c, k in new["bends"].items() if outgrown[c]}
+    names = ("unit", "least", "most", "scale", "low")
+    return (
+        old | {name: np.where(outgrown, new[name], old[name]) for name in names} | {"bends": bends}
+    )
+
+
+def learn_amplitudes(samples: Samples, may_vary: bool = True) -> Learnt:
     """Centre and scale the columns, and find room for one constant amplitude.
 
-    A column that never varies is such room; without one, the constant comes last.
+    It comes last, unless that takes another qubit while a column never varies, nor ``may_vary``.
     """
-    learnt = learn_range(rows, (0, 1))
-    values = rescale(rows, learnt)
-    centre = np.average(values, axis=0, weights=weights)
+    learnt = learn_range(samples, "auto")
+    spans = learnt["most"] - learnt["least"]
+    learnt["scale"] = np.divide(1, spans, out=np.zeros(len(spans)), where=spans > 0)
+    values = rescale(samples.rows, learnt)
+    centre = np.average(values, axis=0, weights=samples.weights)
     values -= centre
-    typical = np.sqrt(np.average(np.vecdot(values, values), weights=weights)) or 1.0
-    spare = int(np.argmin(np.append(learnt["scale"], 0)))
+    typical = np.sqrt(np.average(np.vecdot(values, values), weights=samples.weights)) or 1.0
+    has_room = may_vary or len(spans) < _FEWEST_AMPLITUDES or len(spans).bit_count() > 1
+    spare = len(spans) if has_room else int(np.argmin(np.append(spans, 0)))
     scale = learnt["scale"] / typical
     return learnt | {"scale": scale, "low": -centre / typical, "constant_at": spare}
 
@@ -52,5 +114,5 @@ def to_amplitudes(rows: np.ndarray, learnt: Learnt, size: int) -> np.ndarray:
     amplitudes = np.zeros((len(rows), size), rows.dtype)
     amplitudes[:, : rows.shape[1]] = rescale(rows, learnt)
     if learnt:
-        amplitudes[:, learnt["constant_at"]] = 1
+        amplitudes[:, learnt["constant_at"]] += 1
     return amplitudes

@@ -39,7 +39,16 @@ def dumps(model: Any) -> bytes:
     """Return the bytes that :func:`save` writes."""
     if not isinstance(model, Model):
         raise NotPlainError(f"save takes a quantum classifier or regressor, got {describe(model)}.")
-    return model.to_bytes()
+    data = model.to_bytes()
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            loads(data, "its file")
+    except ValueError as error:
+        cause = error.__cause__ or error
+        raise NotPlainError(
+            f"The model is not saved, as it could not be loaded: {cause}"
+        ) from error
+    return data
 
 
 def loads(data: bytes, source: object) -> Any:

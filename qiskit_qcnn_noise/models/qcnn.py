@@ -1,7 +1,7 @@
 """The QCNN as scikit-learn estimators."""
 
-import math
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,20 +17,24 @@ from qiskit_qcnn_noise.models.encoding import (
     learn_range,
     rescale,
     to_amplitudes,
+    widen,
 )
 from qiskit_qcnn_noise.models.supervised import Classifier, Regressor
 from qiskit_qcnn_noise.models.validation import Samples, read_table
+from qiskit_qcnn_noise.neural_networks.network import QuantumNetwork
 from qiskit_qcnn_noise.neural_networks.qcnn import QCNN
 from qiskit_qcnn_noise.storage.options import register
 from qiskit_qcnn_noise.utils.checks import check_choice, check_count
 
 _MOST_PADDED_QUBITS = 10
+_BIAS_PENALTY = 3.0  # times alpha; chosen on validation data
+_ROUNDING = 0.02  # how far from 1 the length of a state may be once it is rounded to two decimals
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class _QCNNModel(Model):
     pool_size: int | None = None
-    encoding: str = "offset"
+    encoding: str = "auto"
     blocks: str = "su"
     pooling: str = "controlled"
     readout: str = "outcomes"
@@ -51,8 +55,14 @@ class _QCNNModel(Model):
                 X = rows = rows.reshape(len(rows), -1)
             if rows.dtype.kind != "c":
                 rows = read_table(self, X, reset)
-                if self.encoding == "amplitude":
+                if self.encoding == "amplitude" if reset else not self._inputs["learnt"]:
                     state_lengths(rows)
+                elif reset and self.encoding == "auto" and _look_like_amplitudes(rows):
+                    raise ValueError(
+                        "The rows of X are real, but look like quantum states. If they are states, "
+                        "whose sign means nothing, pass encoding='amplitude' or X.astype(complex). "
+                        "If they are features, pass encoding='offset'."
+                    )
                 return rows
             _check_states(rows)
             validate_data(self, X, reset=reset, skip_check_array=True)
@@ -60,29 +70,35 @@ class _QCNNModel(Model):
             raise ValueError("X holds quantum states, but this model encodes real features.")
         return rows
 
-    def _learn_inputs(self, samples: Samples) -> Learnt:
-        rows, targets, weights = samples
-        encoding = check_choice("encoding", self.encoding, ("offset", "amplitude", "angle"))
+    def _learn_inputs(self, samples: Samples, more_may_come: bool = False) -> Learnt:
+        rows, targets, _ = samples
+        encoding = check_choice("encoding", self.encoding, ("auto", "offset", "amplitude", "angle"))
         learnt, size = {}, self.n_features_in_
         if encoding == "angle":
-            learnt = learn_range(rows, (0.0, math.pi))
-        elif encoding == "offset" and rows.dtype.kind == "f":
-            learnt = learn_amplitudes(rows, weights)
+            learnt = learn_range(samples, "auto")
+        elif encoding != "amplitude" and rows.dtype.kind == "f":
+            learnt = learn_amplitudes(samples, more_may_come)
             size = max(size, learnt["constant_at"] + 1)
         qubits = size if encoding == "angle" else (size - 1).bit_length()
         if not holds_circuits(rows):
             qubits = max(qubits, self._pool_size(qubits) + 1)
-        if encoding == "offset" and learnt and self.readout == "outcomes":
+        if "constant_at" in learnt and self.readout == "outcomes":
             needed = len(self.classes_) if is_classifier(self) else targets[0].size + 1
             qubits = self._wide_enough(qubits, needed)
-        are_states = rows.dtype.kind != "f"
         return {
             "angles": encoding == "angle",
             "learnt": learnt,
             "qubits": qubits,
             "pool_size": self._pool_size(qubits),
-            "bias": is_classifier(self) or not (are_states and _like_expectations(targets)),
         }
+
+    def _widen_inputs(self, samples: Samples) -> Learnt:
+        learn = (
+            partial(learn_range, feature_range="auto")
+            if self._inputs["angles"]
+            else learn_amplitudes
+        )
+        return self._inputs | {"learnt": widen(self._inputs["learnt"], samples, learn)}
 
     def _pool_size(self, qubits: int) -> int:
         if self.pool_size is not None:
@@ -105,6 +121,9 @@ class _QCNNModel(Model):
 
     def design(self, num_outputs: int) -> dict[str, Any]:
         has_head = self.readout != "x" or num_outputs > (2 if is_classifier(self) else 1)
+        if self.bias not in (None, False, has_head):
+            raise ValueError(f"bias must be None, False or, with a head, True; got {self.bias!r}.")
+        default = self._inputs.get("bias", True)  # version 0.1 chose it by the targets
         return {
             "num_qubits": self._inputs["qubits"],
             "pool_size": self._inputs["pool_size"],
@@ -113,14 +132,14 @@ class _QCNNModel(Model):
             "pooling": self.pooling,
             "readout": self.readout,
             "num_outputs": num_outputs if has_head else None,
-            "bias": has_head and (self._inputs["bias"] if self.bias is None else self.bias),
+            "bias": has_head and (default if self.bias is None else self.bias),
         }
 
 
-def _like_expectations(targets: np.ndarray) -> bool:
-    """Whether they lie in [-1, 1] and come near 0, as the values of Pauli strings would."""
-    largest = np.abs(targets).max(axis=0)
-    return bool(np.all((largest <= 1 + 1e-9) & (2 * np.ptp(targets, axis=0) >= largest)))
+def _look_like_amplitudes(rows: np.ndarray) -> bool:
+    is_state_size = rows.shape[1] > 1 and rows.shape[1].bit_count() == 1
+    with np.errstate(over="ignore"):
+        return is_state_size and np.allclose(np.sqrt(np.vecdot(rows, rows)), 1, atol=_ROUNDING)
 
 
 def _check_states(rows: np.ndarray) -> None:
@@ -144,14 +163,15 @@ class QCNNClassifier(_QCNNModel, Classifier):
             that leaves fewer qubits to read.
         encoding: ``"offset"`` centres and scales the features and adds a constant amplitude, which
             keeps sign and length. ``"amplitude"``, the paper's, only normalises. ``"angle"`` takes
-            one qubit a feature.
+            one qubit a feature. ``"auto"`` is ``"offset"``, but refuses real rows that look like
+            states.
         blocks: ``"su"`` for SU(N) blocks, or ``"two_qubit"`` for rotations that suit a device.
         pooling: ``"controlled"`` gates, or ``"measured"`` qubits and ``if_test``.
         readout: ``"outcomes"`` puts a dense head on the outcomes of the kept qubits. ``"x"``, the
             paper's, reads one X, and has a head only for more than two classes or one target.
-        bias: Give the head a bias. By default it has one, except in a regressor on states whose
-            targets lie in [-1, 1] and come near 0. A state unlike any seen then gets about 0, as it
-            would from a Pauli string.
+        bias: Give the head a bias. By default it has one. A regressor on states then starts it at
+            the value nearest to 0 within the targets' range, and ``alpha`` holds it there unless
+            the data need another: a state unlike any seen gets that value. True leaves it free.
 
     `Model` lists the rest.
     """
@@ -165,3 +185,25 @@ class QCNNRegressor(_QCNNModel, Regressor):
     """A `QCNN` that predicts numbers. Its parameters are those of `QCNNClassifier`."""
 
     _largest_output = 1.0
+
+    def _learn_targets(self, samples: Samples) -> Learnt:
+        """States say nothing of those orthogonal to them, on which Z strings average to about 0.
+
+        The bias decides what such states get, so it is held at the most modest of the targets.
+        """
+        learnt = super()._learn_targets(samples)
+        if (
+            self._inputs["learnt"]
+            or self.bias is not None
+            or not self.design(learnt["outputs"])["bias"]
+        ):
+            return learnt
+        table = samples.targets.reshape(len(samples.targets), -1)
+        return learnt | {"centre": np.clip(0, table.min(axis=0), table.max(axis=0)), "held": True}
+
+    def penalty(self, network: QuantumNetwork, total: float) -> np.ndarray:
+        factors = super().penalty(network, total)
+        if self._targets.get("held") and network.head.num_weights:
+            first_bias = network.chain.num_weights + network.head.matrix_size
+            factors[first_bias:] = _BIAS_PENALTY * self.alpha / total
+        return factors

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from qiskit_qcnn_noise.models.base import Model
+from qiskit_qcnn_noise.models.encoding import ANGLES
 from qiskit_qcnn_noise.models.supervised import Classifier, Regressor
 from qiskit_qcnn_noise.neural_networks.network import QuantumNetwork
 from qiskit_qcnn_noise.neural_networks.qmlp import QMLP, DeepQMLP
@@ -25,7 +26,7 @@ class _QMLPModel(Model):
     feature_map: Any = None
     ansatz: Any = None
     reencode: bool = True
-    feature_range: tuple[float, float] | None = (0.0, math.pi)
+    feature_range: tuple[float, float] | str | None = "auto"
     bias: bool = True
 
     network_type: ClassVar[type[QuantumNetwork]] = QMLP
@@ -38,6 +39,12 @@ class _QMLPModel(Model):
             raise ValueError(
                 f"feature_map has {first.num_parameters} parameters, but X has "
                 f"{self.n_features_in_} features."
+            )
+        ansatzes = self.ansatz if isinstance(self.ansatz, list | tuple) else [self.ansatz]
+        if self.num_layers not in (1, 2) and all(each is not None for each in ansatzes):
+            raise ValueError(
+                f"num_layers={self.num_layers!r} would have no effect: ansatz takes the place of "
+                "all layers. Repeat the ansatz itself."
             )
         names = ("num_layers", "feature_map", "ansatz", "reencode", "bias", "num_blocks")
         design = {name: getattr(self, name) for name in names if hasattr(self, name)}
@@ -58,7 +65,8 @@ class _QMLPModel(Model):
         is_first = ~is_later[scales]
         # Few features need a high frequency to draw a wavy boundary, and many would overfit by it.
         frequency = np.where(is_first, max(7 / max(network.num_qubits, 2), 1), _LATER)
-        middle = is_first * np.mean(self.feature_range or 0)
+        ends: Any = ANGLES if self.feature_range == "auto" else self.feature_range
+        middle = is_first * np.mean(ends or 0)
         angles[scales] = frequency / depth * (1 + 0.1 * draws[scales])
         angles[offsets] = math.pi / 2 / depth - middle * angles[scales] + 0.3 * draws[offsets]
         return angles
@@ -89,7 +97,8 @@ class QMLPClassifier(_QMLPModel, Classifier):
         ansatz: A circuit in place of the layers.
         reencode: Encode before every layer, each feature times a trained scale plus an offset.
         feature_range: Each feature's range in the training data is mapped onto these angles, and
-            later values beyond it take its nearer end. None leaves the features as they are.
+            later values beyond it take its nearer end. ``"auto"`` is [0, pi], with outliers and
+            heavy tails drawn in. None leaves the features as they are.
         bias: Give the head a bias.
 
     `Model` lists the rest.

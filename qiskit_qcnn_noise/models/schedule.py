@@ -74,6 +74,35 @@ def choose_schedule(
     return schedule
 
 
+def refuse_idle_parameters(
+    settings: Any, defaults: type, schedule: Schedule, is_penalised: bool, one_epoch: bool
+) -> None:
+    """Raise if a parameter differs from its default, but could have no effect on this fit."""
+    optimizer, stops_early = schedule.optimizer, settings.early_stopping
+    is_named = isinstance(optimizer, str)
+    has_gradient = (
+        optimizer in SCIPY_WITH_GRADIENT
+        if is_named
+        else not getattr(optimizer, "is_gradient_ignored", False)
+    )
+    needs = {
+        "early_stopping": (not one_epoch, "fit, since partial_fit trains one epoch"),
+        "validation_fraction": (stops_early, "early_stopping=True"),
+        "n_iter_no_change": (stops_early, "early_stopping=True"),
+        "tol": (
+            is_named or stops_early or not settings.tol,
+            f"early_stopping=True or a SciPy method by name, not {schedule.name}",
+        ),
+        "compare_clean_loss": (getattr(optimizer, "compares_losses", False), "the BoldDriver"),
+        "gradient": (has_gradient, f"an optimiser that takes gradients, not {schedule.name}"),
+        "epsilon": (has_gradient, f"an optimiser that takes gradients, not {schedule.name}"),
+        "alpha": (is_penalised or not settings.alpha, "a head, whose weights it penalises"),
+    }
+    for name, (acts, need) in needs.items():
+        if not acts and settings[name] != getattr(defaults, name):
+            raise ValueError(f"{name}={settings[name]!r} would have no effect: it needs {need}.")
+
+
 def _read_optimizer(optimizer: Any) -> Any:
     if isinstance(optimizer, Optimizer) or callable(optimizer):
         return optimizer

@@ -11,10 +11,13 @@ from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
 from qiskit_qcnn_noise.models.base import Model
-from qiskit_qcnn_noise.models.encoding import Learnt
-from qiskit_qcnn_noise.models.validation import Samples
+from qiskit_qcnn_noise.models.encoding import Learnt, unit_of
+from qiskit_qcnn_noise.models.outliers import discount_far_targets
+from qiskit_qcnn_noise.models.validation import Samples, read_targets
 from qiskit_qcnn_noise.neural_networks.losses import BinaryCrossEntropy, CrossEntropy
 from qiskit_qcnn_noise.neural_networks.objective import Data, Objective
+
+_OUTGROWN = 4.0  # later targets that spread so many times as far get a new scale
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -33,7 +36,7 @@ class Classifier(ClassifierMixin, Model):
     _default_loss = "cross_entropy"
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
-        """Train one more epoch. The first call needs all ``classes``, and fixes the scaling."""
+        """Train one more epoch. The first call needs all ``classes``."""
         is_fitted = self.__sklearn_is_fitted__()
         if classes is None and not is_fitted:
             raise ValueError("classes must be passed on the first call to partial_fit.")
@@ -136,23 +139,26 @@ class Regressor(RegressorMixin, Model):
         return tags
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Train one more epoch. The first call fixes the scaling."""
+        """Train one more epoch."""
         return self._fit(X, y, sample_weight, one_epoch=True)
 
     def _read_targets(self, y: np.ndarray, reset: bool, classes: Any) -> np.ndarray:
         return check_array(y, ensure_2d=False, dtype=float, order="C", input_name="y")
 
+    def _discount(self, samples: Samples) -> Samples:
+        is_ours_to_judge = self.loss is None and samples.rows.dtype != object
+        return discount_far_targets(samples) if is_ours_to_judge else samples
+
     def _learn_targets(self, samples: Samples) -> Learnt:
-        table = samples.targets.reshape(len(samples.targets), -1)
-        count = table.shape[1]
+        table, weights = samples.targets.reshape(len(samples.targets), -1), samples.weights
+        count, unit = table.shape[1], unit_of(table)
         centre, scale = np.zeros(count), np.ones(count)
         design = self.design(count)
-        if design["num_outputs"]:
-            if design["bias"]:
-                centre = np.average(table, axis=0, weights=samples.weights)
-            spread = np.sqrt(np.average((table - centre) ** 2, axis=0, weights=samples.weights))
-            varies = np.ptp(table, axis=0) > 0 if design["bias"] else spread > 0
-            scale = np.where(varies, spread, 1.0)
+        if design.get("num_outputs"):
+            if design.get("bias"):
+                mean = np.average(table / unit, axis=0, weights=weights) * unit
+                centre = np.where((table == table[0]).all(axis=0), table[0], mean)
+            scale = _root_mean_square(table - centre, weights)
         elif np.abs(table).max() > self._largest_output + 1e-9:
             raise ValueError(
                 f"Without a head the outputs stay within +-{self._largest_output:g}, but y "
@@ -161,13 +167,27 @@ class Regressor(RegressorMixin, Model):
         flat = samples.targets.ndim == 1
         return {"outputs": count, "centre": centre, "scale": scale, "flat": flat}
 
-    def _loss_targets(self, targets: np.ndarray, objective: Objective) -> np.ndarray:
+    def _widen_targets(self, samples: Samples) -> None:
+        """Where targets have outgrown their scale, it grows, and the head shrinks to match."""
+        old, split = self._targets["scale"], self._network.chain.num_weights
+        spread = _root_mean_square(self._deviations(samples.targets), samples.weights)
+        if self._network.head.num_weights and (outgrown := spread > _OUTGROWN * old).any():
+            head = self.weights_[split:].reshape(-1, len(old))
+            head = head * np.divide(old, spread, out=np.ones(len(old)), where=outgrown)
+            self.weights_: np.ndarray = np.append(self.weights_[:split], head)
+            self._targets = self._targets | {"scale": np.where(outgrown, spread, old)}
+
+    def _deviations(self, targets: np.ndarray) -> np.ndarray:
         table, scale = targets.reshape(len(targets), -1), self._targets["scale"]
         if table.shape[1] != len(scale):
             raise ValueError(
                 f"y has {table.shape[1]} columns, but the model has {len(scale)} targets."
             )
-        return (table - self._targets["centre"]) / scale
+        return table - self._targets["centre"]
+
+    def _loss_targets(self, targets: np.ndarray, objective: Objective) -> np.ndarray:
+        scale = self._targets["scale"]  # 0 for a constant target
+        return self._deviations(targets) / np.where(scale, scale, 1)
 
     def score_outputs(self, outputs: np.ndarray, data: Data) -> float:
         scored = len(outputs) > 1
@@ -177,3 +197,14 @@ class Regressor(RegressorMixin, Model):
         """The predicted targets."""
         values = self._map_outputs(X, np.asarray) * self._targets["scale"] + self._targets["centre"]
         return values[:, 0] if self._targets["flat"] else values
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The coefficient of determination R², for targets of any size."""
+        y, predicted = self._read_targets(read_targets(y), False, None), self.predict(X)
+        unit = unit_of(y.reshape(len(y), -1))
+        return r2_score(y / unit, predicted / unit, sample_weight=sample_weight)
+
+
+def _root_mean_square(table: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    unit = unit_of(table)
+    return np.sqrt(np.average((table / unit) ** 2, axis=0, weights=weights)) * unit

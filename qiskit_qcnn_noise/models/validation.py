@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import issparse
 from sklearn.utils.validation import validate_data
 
 from qiskit_qcnn_noise.utils.checks import MAX_MAGNITUDE, check_count, check_interval, check_range
@@ -17,12 +18,20 @@ class Samples(NamedTuple):
     targets: np.ndarray
     weights: np.ndarray
 
+    def select(self, is_kept: np.ndarray) -> "Samples":
+        """Some of the samples."""
+        return self if is_kept.all() else Samples(*(column[is_kept] for column in self))
 
-def check_parameters(model: Any) -> None:
+
+def check_parameters(model: Any, defaults: type) -> None:
     """Check those of an estimator that neither its network nor its schedule does."""
     for name, least in (("max_iter", 0), ("batch_size", 1)):
         if getattr(model, name) is not None:
             check_count(name, getattr(model, name), least)
+    for name, value in model.items():
+        is_switch = isinstance(getattr(defaults, name, None), bool) and name != "verbose"
+        if is_switch and value not in (True, False):
+            raise ValueError(f"{name} must be True or False, got {value!r}.")
     check_count("n_iter_no_change", model.n_iter_no_change)
     check_range("tol", model.tol)
     check_range("alpha", model.alpha)
@@ -93,6 +102,11 @@ def read_targets(y: Any) -> np.ndarray:
     """``y`` as an array. Pandas' own types become the NumPy types of their values."""
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    if issparse(y):
+        raise ValueError(
+            "Sparse y is not supported. Give a classifier one label a row, such as "
+            "y.toarray().argmax(axis=1) for one-hot rows, and a regressor y.toarray()."
+        )
     is_pandas = isinstance(
         y, pd.Series | pd.DataFrame | pd.Index | pd.api.extensions.ExtensionArray
     )
@@ -125,7 +139,9 @@ def merge_repeats(samples: Samples) -> Samples:
     the rows, and for a row twice as for that row with weight two.
     """
     rows, targets, weights = samples
-    table = np.ascontiguousarray(np.column_stack([rows, targets])) + 0.0  # -0.0 becomes 0.0
+    table = (
+        np.ascontiguousarray(np.column_stack([rows.reshape(len(rows), -1), targets])) + 0.0
+    )  # -0.0 becomes 0.0
     keys = table.view(np.dtype((np.void, table[0].nbytes))).ravel()
     _, first, groups = np.unique(keys, return_index=True, return_inverse=True)
     return Samples(rows[first], targets[first], np.bincount(groups, weights))

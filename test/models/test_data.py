@@ -6,6 +6,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from qiskit.circuit.library import real_amplitudes
 from qiskit.quantum_info import Statevector
+from scipy.sparse import csr_array
 
 import qiskit_qcnn_noise as qn
 
@@ -140,6 +141,47 @@ def test_image_stacks_and_states_for_the_qcnn():
     for rows in (vectors, circuits):
         assert_allclose(fit(qn.QCNNClassifier, rows).predict_proba(rows), expected, atol=1e-7)
     with pytest.raises(ValueError, match="encodes real features"):
-        fit(qn.QCNNClassifier, states.real).predict(states)
+        fit(qn.QCNNClassifier, states.real, encoding="offset").predict(states)
     with pytest.raises(ValueError, match="2, 4, 8"):
         fit(qn.QCNNClassifier, states[:, :7])
+
+
+def real_states(width):
+    """Two classes of states, each with the arbitrary sign that ``eigh`` gives."""
+    rows = np.eye(width)[y] + RNG.normal(size=(24, width)) * 0.3 / width**0.5
+    return rows / np.linalg.norm(rows, axis=1, keepdims=True)
+
+
+@pytest.mark.parametrize(
+    "form",
+    [np.asarray, np.float32, np.float16, pd.DataFrame, list, lambda rows: rows.round(2)],
+)
+@pytest.mark.parametrize("width", [2, 256])
+def test_real_rows_that_look_like_states_need_a_choice(form, width):
+    with pytest.raises(ValueError, match="encoding='amplitude'.*encoding='offset'"):
+        fit(qn.QCNNClassifier, form(real_states(width)))
+
+
+def test_both_choices_for_such_rows_can_be_made():
+    rows = real_states(8)
+    states, features = (fit(qn.QCNNClassifier, rows, encoding=e) for e in ("amplitude", "offset"))
+    expected = fit(qn.QCNNClassifier, rows.astype(complex)).predict_proba(rows)
+    assert_allclose(states.predict_proba(-rows), expected, atol=1e-7)
+    assert np.abs(features.predict_proba(-rows) - features.predict_proba(rows)).max() > 0.1
+    assert fit(qn.QCNNClassifier, real_states(6)).n_features_in_ == 6
+
+
+@pytest.mark.parametrize("kind", [qn.QMLPRegressor, qn.DeepQMLPRegressor, qn.QCNNRegressor])
+@pytest.mark.parametrize("size", [1e-310, 1e-200, 1e200, 3e306])
+def test_the_size_of_x_and_y_does_not_matter(kind, size):
+    rows, targets = 2 * X - 49, X[:, :2] + [1, -20]
+    plain, sized = fit(kind, rows, targets), fit(kind, rows * size, targets * size)
+    assert_allclose(sized.predict(rows * size) / size, plain.predict(rows), atol=1e-6)
+    assert sized.score(rows * size, targets * size) == pytest.approx(plain.score(rows, targets))
+    assert_array_equal(fit(kind, X, np.full(24, size)).predict(X), size)
+
+
+@pytest.mark.parametrize("kind", [qn.QMLPClassifier, qn.QCNNRegressor])
+def test_sparse_targets_are_refused_with_a_way_out(kind):
+    with pytest.raises(ValueError, match="Sparse y.*toarray"):
+        fit(kind, X, csr_array(np.eye(2)[y]))

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from qiskit.circuit.library import zz_feature_map
-from qiskit.quantum_info import Operator
+from qiskit.quantum_info import Operator, random_statevector
 from sklearn.datasets import load_digits, load_iris, load_wine, make_circles, make_moons
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import train_test_split
@@ -39,14 +39,6 @@ def test_a_dozen_wide_rows_are_not_drowned_by_the_penalty(kind):
     assert kind(random_state=0).fit(X[::15], y[::15]).score(X, y) > 0.8
 
 
-@pytest.mark.parametrize("kind", [qn.QMLPRegressor, qn.QCNNRegressor])
-def test_partial_fit_refuses_a_first_batch_that_would_blind_the_model(kind):
-    X, y = TABLES["iris"]
-    with pytest.raises(ValueError, match="no feature varies"):
-        kind().partial_fit(X[:1], y[:1])
-    assert kind().partial_fit(X[::10], y[::10]).partial_fit(X[:1], y[:1]).n_iter_ == 2
-
-
 def test_the_qcnn_widens_to_tell_ten_classes_apart():
     X, y = load_digits(return_X_y=True)
     X, X_test, y, y_test = train_test_split(X, y, train_size=500, random_state=0)
@@ -70,14 +62,21 @@ def test_one_row_of_phase_states_predicts_the_diagram_better_than_in_the_paper(p
     assert np.mean((model.predict(X_test) - y_test) ** 2) < 0.0199
 
 
-def test_targets_that_are_no_expectation_values_get_a_bias(phases):
-    (X, y), _ = phases
-    plain, raised, forced = (
-        qn.QCNNRegressor(max_iter=30, bias=bias, random_state=0).fit(X, targets)
-        for bias, targets in ((None, y), (None, y + 100), (True, y))
-    )
-    assert len(raised.weights_) == len(forced.weights_) == len(plain.weights_) + 1
-    assert_allclose(raised.predict(X), forced.predict(X) + 100, atol=0.01)
+def test_a_regressor_on_states_scales_with_y_and_learns_it_shifted(phases):
+    (X, y), (X_test, _) = phases
+    model = qn.QCNNRegressor(max_iter=10, random_state=0)
+    plain = model.fit(X, y).predict(X_test)
+    for factor in (1.01, 1e6):
+        assert_allclose(model.fit(X, factor * y).predict(X_test) / factor, plain, atol=1e-4)
+    assert_allclose(model.fit(X, y + 100).predict(X_test) - 100, plain, atol=1e-4)
+
+
+@pytest.mark.parametrize("shift", [0, 0.5, -70])
+def test_a_bias_that_the_states_need_is_learnt(shift):
+    states = np.array([random_statevector(8, seed).data for seed in range(300)])
+    y = np.abs(states) ** 2 @ ([1, -1] * 4) + shift
+    model = qn.QCNNRegressor(random_state=0).fit(states[:200], y[:200])
+    assert model.score(states[200:], y[200:]) > 0.98
 
 
 def test_a_users_feature_map_starts_as_it_was_written():

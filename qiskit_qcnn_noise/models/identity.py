@@ -1,0 +1,29 @@
+"""The digest by which a fit finds its checkpoint and its journal. It must never change."""
+
+import uuid
+from typing import Any
+
+import numpy as np
+
+from qiskit_qcnn_noise.models.encoding import ANGLES
+from qiskit_qcnn_noise.models.validation import Samples
+from qiskit_qcnn_noise.noise.mixture import Mixture
+from qiskit_qcnn_noise.storage import UnidentifiableError, fingerprint
+
+_NOT_PART_OF_A_FIT = ("backend", "shots", "device_options", "checkpoint", "callback", "verbose")
+_BEFORE_AUTO = {"feature_range": ANGLES, "encoding": "offset"}  # the defaults of version 0.1
+
+
+def identify(name: str, given: dict[str, Any], start: np.ndarray | None, samples: Samples) -> str:
+    """That of an estimator class, its parameters, the weights that it goes on from, and data."""
+    settings = {key: value for key, value in given.items() if key not in _NOT_PART_OF_A_FIT}
+    for key, default in _BEFORE_AUTO.items():
+        if isinstance(given.get(key), str) and given[key] == "auto":
+            settings[key] = default
+    if not Mixture.of(given["noise"]).models and given["estimator"] is None:
+        settings["block_noise"] = "channel"  # it has no effect
+    shots = given["shots"] if given["backend"] is None else None  # a journal knows its own
+    try:
+        return fingerprint(name, settings, shots, start, *samples)
+    except UnidentifiableError:  # so it matches no other fit
+        return uuid.uuid4().hex

@@ -1,0 +1,54 @@
+"""Checkpoints that version 0.1.0 left in its third epoch resume by the same call."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import qiskit_qcnn_noise as qn
+
+STORED = Path(__file__).parents[1] / "stored" / "checkpoints"
+X = np.random.default_rng(0).uniform(size=(40, 4))
+y = (X[:, 0] > 0.5).astype(int)
+X[0, 1] = 1000  # which is scaled in another way today
+STATES = np.exp(3j * X)
+COMMON = {"optimizer": "adam", "max_iter": 5, "random_state": 0}
+FITS = {
+    "qmlp": lambda: (qn.QMLPClassifier(batch_size=20, **COMMON), X),
+    "noisy qcnn": lambda: (
+        qn.QCNNClassifier(noise=qn.noise.coherent_model(0.05, 0.1), **COMMON),
+        X,
+    ),
+    "states": lambda: (qn.QCNNRegressor(**COMMON), STATES),
+}
+
+
+def interrupt(weights, loss):
+    raise KeyboardInterrupt
+
+
+@pytest.mark.parametrize("default", ["channel", "gates"])
+@pytest.mark.parametrize("name", FITS)
+def test_the_result_is_that_versions_unbroken_run(name, default, tmp_path):
+    (model, rows), steps = FITS[name](), []
+    model.set_params(checkpoint=shutil.copy(STORED / f"{name}.qnn", tmp_path), block_noise=default)
+    with pytest.raises(KeyboardInterrupt):  # today's version rewrites the file
+        model.set_params(callback=interrupt).fit(rows, y)
+    model.set_params(callback=lambda *step: steps.append(step)).fit(rows, y)
+    expected = json.loads((STORED / "unbroken.json").read_text())[name]
+    assert len(steps) == 3 * 40 // (model.batch_size or 40)
+    assert_allclose(model.using().predict(rows), expected["predictions"], atol=1e-7)
+    assert_allclose(model.history_["loss"], expected["losses"], atol=1e-7)
+    assert model.block_noise == default
+
+
+def test_todays_checkpoint_tells_the_kinds_of_block_noise_apart(tmp_path):
+    model, rows = FITS["noisy qcnn"]()
+    model.set_params(checkpoint=tmp_path / "fit.qnn", block_noise="channel", callback=interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        model.fit(rows, y)
+    with pytest.raises(ValueError, match="other settings"):
+        model.set_params(block_noise="gates").fit(rows, y)
