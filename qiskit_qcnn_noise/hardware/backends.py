@@ -86,6 +86,9 @@ class _Loan:
     def __init__(self, mode: Any) -> None:
         self._mode = mode
 
+    def _identity(self) -> Any:
+        return self._mode
+
     def __deepcopy__(self, memo: dict[int, Any]) -> Any:
         return self._mode
 

@@ -146,7 +146,7 @@ class Budget(Shared):
                 state, amount = Charge("pending")
             with self._lock:
                 entry.charged = max(entry.charged, amount)
-                entry.pending_for += waited * (state == "pending")
+                entry.pending_for = entry.pending_for + waited if state == "pending" else 0.0
                 entry.estimate *= state != "void"
                 if state in ("final", "void"):
                     entry.biller = None

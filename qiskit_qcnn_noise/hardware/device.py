@@ -111,7 +111,6 @@ class Device:
             held_name = None if self.terms.is_local else next_held_name()
             journal = self._open_journal(held_name, identity, seed)
             stack.callback(journal.release)
-            stack.callback(self._end_call)
             try:
                 jobs = self._jobs = Jobs(self.service, journal, self.options)
                 if self._expected is not None:
@@ -124,7 +123,9 @@ class Device:
                         f"is {journal.path}."
                     )
                 raise
-            if held_name is None or self.replays_format_1:
+            finally:
+                self._end_call()  # while the journal is open, since this too can be interrupted
+            if held_name is None or journal.header["format"] == 1:
                 journal.close(keep=not self.terms.is_local)
             self.last_call = journal.header | {"usage": asdict(jobs.usage), "job_ids": jobs.ids}
 

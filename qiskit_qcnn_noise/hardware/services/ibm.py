@@ -94,6 +94,8 @@ class IBMService(RuntimeService):
         job = self._jobs[tag]
         if not job.in_final_state():
             return Charge("running")
+        if _EXPIRED.search(job.error_message() or ""):
+            return Charge("void")
         if (session := self._sessions.get(tag)) is not None:  # its idle time is charged too
             before, now = _session_counted[session.session_id], session.usage() or 0
             _session_counted[session.session_id] = now
@@ -102,10 +104,9 @@ class IBMService(RuntimeService):
         seconds = usage.get("qpu_charge_time_seconds")
         if seconds is None:
             seconds = (usage.get("value") or 0) * _SECONDS_A_RESOURCE_UNIT
-        if usage.get("status", "pending") == "pending":
-            return Charge("pending", seconds)
-        never_ran = not seconds and _EXPIRED.search(job.error_message() or "")
-        return Charge("void" if never_ran else "final", seconds)
+        return Charge(
+            "pending" if usage.get("status", "pending") == "pending" else "final", seconds
+        )
 
     def _submit(self, pubs: list[Pub], tag: str, seed: int, limit: float) -> str:
         from qiskit_ibm_runtime.exceptions import IBMError
@@ -122,12 +123,11 @@ class IBMService(RuntimeService):
                 self._jobs[tag] = self._run(pubs, tag, settings)
 
         self._retrying(attempt)
-        job_id = self._jobs[tag].job_id()
         with suppress(IBMError):  # after a 5xx answer, Runtime's client posts the job again unasked
-            for twin in self._tagged(tag, self._instance):
-                if twin.job_id() != job_id:
-                    twin.cancel()
-        return job_id
+            self._jobs[tag], *twins = self._tagged(tag, self._instance) or [self._jobs[tag]]
+            for twin in twins:
+                twin.cancel()
+        return self._jobs[tag].job_id()
 
     def _run(self, pubs: list[Pub], tag: str, settings: Any) -> Any:
         from qiskit_ibm_runtime import Batch, Sampler
@@ -175,6 +175,7 @@ class IBMService(RuntimeService):
         return tag in self._jobs
 
     def _tagged(self, tag: str, instance: str) -> list[Any]:
+        """The oldest first."""
         mocks = self._terms.is_simulated
         return self._backend.service.jobs(
             job_tags=[tag], instance=instance, descending=False, include_mocks=mocks
