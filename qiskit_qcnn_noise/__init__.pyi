@@ -34,6 +34,7 @@ from .noise.injectors import (
     AdversarialNoise as AdversarialNoise,
     DepolarizingNoise as DepolarizingNoise,
     GaussianNoise as GaussianNoise,
+    OutputNoise as OutputNoise,
 )
 from .optimizers.step_rules import Adagrad as Adagrad, Adam as Adam, BoldDriver as BoldDriver
 from .primitives.exact_estimator import ExactEstimator as ExactEstimator

@@ -64,6 +64,9 @@ class Runner(ABC):
         gain: The factor by which mitigation magnifies that scatter.
         has_vjp: `vjp` works.
         is_remote: A round is costly, so it should hold as many rows as there are.
+        takes_densities: Rows that are states may be density matrices.
+        stand_in: If its values jump as the weights change, whose slopes it gives instead: those
+            with each block's true error ``"held"`` fixed, or with that of a ``"typical"`` one.
     """
 
     task: Task
@@ -73,6 +76,8 @@ class Runner(ABC):
     gain: float = 1.0
     has_vjp: bool = False
     is_remote: bool = False
+    takes_densities: bool = False
+    stand_in: str = ""
 
     @abstractmethod
     def run(self, requests: Sequence[Request]) -> list[np.ndarray]:

@@ -143,3 +143,31 @@ def request(rows, weight_sets):
     weight_sets = np.asarray(weight_sets, float)
     index = np.broadcast_to(np.arange(weight_sets.shape[1]), weight_sets.shape)
     return Request(rows, WeightSets(np.zeros(weight_sets.shape[1]), index, weight_sets))
+
+
+def synthesis(circuit, model):
+    """Each gate in the model's gates, as Qiskit's transpiler makes it, and without labels."""
+    compiled = QuantumCircuit(circuit.qubits)
+    for item in circuit.data:
+        gate, part = item.operation, QuantumCircuit(len(item.qubits))
+        is_matrix = isinstance(gate, UnitaryGate | SpecialUnitaryGate)
+        if item.name == "barrier":
+            continue
+        if not (item.is_standard_gate() or is_matrix or item.name in ("reset", "PauliEvolution")):
+            compiled.compose(synthesis(gate.definition, model), item.qubits, inplace=True)
+            continue
+        part.append(gate, part.qubits)
+        options = {"optimization_level": int(is_matrix), "qubits_initially_zero": False}
+        for each in transpile(part, basis_gates=model.basis_gates, seed_transpiler=0, **options):
+            qubits = [item.qubits[part.find_bit(qubit).index] for qubit in each.qubits]
+            compiled.append(each.operation.base_class(*each.params), qubits)
+    return compiled
+
+
+def unlabelled_density(circuit, model, state=None):
+    """Aer's density matrix of the `synthesis`. Gates go as matrices, since Aer lacks many."""
+    whole = QuantumCircuit(circuit.qubits)
+    for item in synthesis(circuit, model).data:
+        gate = item.operation
+        whole.append(gate if item.name == "reset" else UnitaryGate(gate, gate.name), item.qubits)
+    return aer_density(whole, model, state)

@@ -4,10 +4,14 @@ from typing import Any
 
 import numpy as np
 from qiskit.circuit import QuantumCircuit
-from qiskit.quantum_info import Statevector
+from qiskit.quantum_info import DensityMatrix, Statevector
+from scipy.linalg.lapack import zpotrf
 
 from qiskit_qcnn_noise.circuits.steps import flatten
 from qiskit_qcnn_noise.utils.checks import MAX_MAGNITUDE, check_numbers
+
+_State = Statevector | DensityMatrix
+_ROUNDING = 1e-5  # of single precision, summed over a large matrix
 
 
 def holds_circuits(rows: Any) -> bool:
@@ -20,22 +24,27 @@ def holds_circuits(rows: Any) -> bool:
 
 
 def read_states(given: Any) -> Any:
-    """``Statevector`` s as complex rows, circuits as an object array, and all else as it is."""
-    if isinstance(given, QuantumCircuit | Statevector):
+    """Qiskit's states as a complex array, circuits as an object array, and all else as it is.
+
+    A row is a vector of amplitudes or, if any state is a ``DensityMatrix``, a matrix.
+    """
+    if isinstance(given, QuantumCircuit | _State):
         given = [given]
     is_listing = isinstance(given, list | tuple) or getattr(given, "dtype", None) == np.dtype("O")
     first = next(iter(given), None) if is_listing else None
-    if not isinstance(first, QuantumCircuit | Statevector):
+    if not isinstance(first, QuantumCircuit | _State):
         return given
     items = list(given)
-    kind = QuantumCircuit if isinstance(items[0], QuantumCircuit) else Statevector
+    kind = QuantumCircuit if isinstance(first, QuantumCircuit) else _State
     for index, item in enumerate(items):
-        if not isinstance(item, kind) or item.num_qubits != items[0].num_qubits:
+        if not isinstance(item, kind) or item.num_qubits != first.num_qubits:
             raise ValueError(
-                f"Row {index} is no {kind.__name__} on {items[0].num_qubits} qubits, like row 0."
+                f"Row {index} is no {type(first).__name__} on {first.num_qubits} qubits, "
+                "like row 0."
             )
-    if kind is Statevector:
-        return np.array([state.data for state in items])
+    if kind is _State:
+        is_mixed = any(isinstance(item, DensityMatrix) for item in items)
+        return np.array([(DensityMatrix(item) if is_mixed else item).data for item in items])
     for index, circuit in enumerate(items):
         _check_prepares_a_state(circuit, index)
     return np.fromiter(items, object, len(items))
@@ -52,6 +61,30 @@ def state_lengths(rows: np.ndarray) -> np.ndarray:
             raise ValueError(f"Row {row} is all zero, which is no quantum state.")
         lengths[row] = largest * np.linalg.norm(rows[row] / largest)
     return lengths
+
+
+def check_states(rows: np.ndarray) -> None:
+    """Raise unless each row is a vector of amplitudes or a density matrix, but for its scale."""
+    if rows.ndim < 3:
+        state_lengths(rows)
+        return
+    check_numbers("The input", rows.reshape(len(rows), -1))
+    for index, matrix in enumerate(rows):
+        tolerance = _ROUNDING * np.trace(matrix).real
+        if not (tolerance > 0 and np.abs(matrix - matrix.conj().T).max() <= tolerance):
+            raise ValueError(
+                f"Row {index} is no density matrix: it must be Hermitian, with a trace."
+            )
+        if zpotrf(matrix + tolerance * np.eye(len(matrix)))[1]:
+            raise ValueError(f"Row {index} is no density matrix: it has a negative eigenvalue.")
+
+
+def normalised(rows: np.ndarray) -> np.ndarray:
+    """Checked amplitudes with length 1, or density matrices with trace 1."""
+    if rows.ndim == 3:
+        return (rows + rows.conj().mT) / (2 * np.einsum("rii->r", rows).real[:, None, None])
+    lengths = state_lengths(rows)
+    return rows if np.abs(lengths - 1).max() < 1e-14 else rows / lengths[:, None]
 
 
 def _check_prepares_a_state(circuit: QuantumCircuit, index: int) -> None:

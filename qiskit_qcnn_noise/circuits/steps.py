@@ -70,9 +70,22 @@ def commuting_terms(gate: PauliEvolutionGate) -> bool:
     return all(paulis.commutes(pauli).all() for pauli in paulis)
 
 
-def noise_key(operation: Any) -> str:
-    """The word under which Aer looks an operation's noise up."""
-    return getattr(operation, "label", None) or operation.name
+def label_of(operation: Any) -> str | None:
+    """The label that noise may be keyed on. As in Aer, a measurement or a reset has none."""
+    return None if operation.name in ("measure", "reset") else getattr(operation, "label", None)
+
+
+def is_named(operation: Any, names: Collection[str]) -> bool:
+    """Whether its name or its label is among these."""
+    return operation.name in names or label_of(operation) in names
+
+
+def has_own_label(operation: Any) -> bool:
+    """Whether the user labelled it. Qiskit's library labels some gates itself, for drawings."""
+    if is_standard(operation):
+        return label_of(operation) not in (None, standard_gates()[operation.name].label)
+    is_library = type(operation).__module__.startswith("qiskit.circuit.library")
+    return bool(label_of(operation)) and (isinstance(operation, UnitaryGate) or not is_library)
 
 
 def alone(operation: Any) -> QuantumCircuit:
@@ -122,7 +135,7 @@ def steps_within(body: QuantumCircuit, outer: Step, keep: Collection[str] = ()) 
             tuple([clbits[clbit] for clbit in instruction.clbits]),
             outer.condition,
         )
-        if instruction.is_standard_gate() or _is_leaf(operation) or noise_key(operation) in keep:
+        if instruction.is_standard_gate() or _is_leaf(operation) or is_named(operation, keep):
             if operation.name == "measure" and step.condition:
                 raise ValueError("A measurement inside if_test is not supported.")
             if step.qubits:

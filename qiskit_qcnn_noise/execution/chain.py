@@ -33,6 +33,10 @@ class Stage:
         runner = measure(task) if sums.is_trivial else Combined(measure(task), sums)
         self.runner = runner if held is None else Held(runner, held, free)
 
+    def all_weights(self, weights: np.ndarray) -> np.ndarray:
+        """The task's weights, given the free ones."""
+        return self.runner.with_held(weights) if isinstance(self.runner, Held) else weights
+
 
 class Chain:
     """The quantum part of a network. Its weights are those of its stages, in order.
@@ -40,7 +44,6 @@ class Chain:
     Attributes:
         first: The first stage's runner, which speaks for all: they run in one place.
         columns: The weights of each stage.
-        derived: What gradient rules work out from the chain, kept for their next call.
     """
 
     def __init__(self, stages: Sequence[Stage], place: Place) -> None:
@@ -48,7 +51,6 @@ class Chain:
         ends = list(accumulate((stage.num_weights for stage in stages), initial=0))
         self.columns = [slice(*pair) for pair in pairwise(ends)]
         self.num_weights, self.num_outputs = ends[-1], stages[-1].sums.count
-        self.derived: dict[Any, Any] = {}
         self._links = [(s.runner, own) for s, own in zip(stages, self.columns, strict=True)]
 
     def outputs(self, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:

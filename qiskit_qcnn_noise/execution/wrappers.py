@@ -16,6 +16,8 @@ from qiskit_qcnn_noise.runner import (
     Wrapper,
 )
 
+_STEP = 1e-6
+
 
 class Disturbed(Mapped):
     """A runner with noise on its outputs."""
@@ -23,14 +25,30 @@ class Disturbed(Mapped):
     def __init__(self, inner: Runner, noise: OutputNoise, rng: np.random.Generator) -> None:
         super().__init__(inner)
         self._noise, self._rng, self.note = noise, rng, f"{noise} acts on each measured Pauli."
-        self.scatter = math.hypot(inner.scatter, noise.scatter)
-        self.is_exact = inner.is_exact and not noise.scatter
+        own = noise.scatter(len(inner.task.paulis))
+        self.scatter, self.is_exact = math.hypot(inner.scatter, own), inner.is_exact and not own
 
     def apply(self, values: np.ndarray) -> np.ndarray:
-        return self._noise.apply(values, self._rng)
+        # A user's own function may write into its argument, which `pull_back` still needs.
+        return self._noise.apply(
+            values if self._noise.precedes_shift_rule else values.copy(), self._rng
+        )
 
     def pull_back(self, values: np.ndarray, by_result: np.ndarray) -> np.ndarray:
-        return self._noise.pull_back(values, by_result)
+        if self._noise.pull_back is not None:
+            return self._noise.pull_back(values, by_result)
+        seed, slopes = self._rng.integers(2**63), np.empty_like(values)
+        for column, middle in enumerate(values.T):
+            ends = [
+                np.clip(middle + step, np.minimum(middle, -1), np.maximum(middle, 1))
+                for step in (_STEP, -_STEP)
+            ]
+            sides = np.array([values, values])
+            sides[:, :, column] = ends
+            # Both sides get the same draws, which then cancel.
+            up, down = (self._noise.apply(side, np.random.default_rng(seed)) for side in sides)
+            slopes[:, column] = np.vecdot(up - down, by_result) / (ends[0] - ends[1])
+        return slopes
 
 
 class Mitigated(Mapped):
@@ -56,21 +74,22 @@ class Held(Wrapper):
         super().__init__(inner)
         self._held, self._free = held, free
 
-    def _all(self, weights: np.ndarray) -> np.ndarray:
+    def with_held(self, weights: np.ndarray) -> np.ndarray:
+        """The weights of the inner runner."""
         return np.concatenate(
             (self._held[: self._free.start], weights, self._held[self._free.stop :])
         )
 
     def run(self, requests: Sequence[Request]) -> list[np.ndarray]:
         def widened(sets: WeightSets) -> WeightSets:
-            return WeightSets(self._all(sets.base), sets.index + self._free.start, sets.shift)
+            return WeightSets(self.with_held(sets.base), sets.index + self._free.start, sets.shift)
 
         return self.inner.run([Request(rows, widened(sets)) for rows, sets in requests])
 
     def vjp(
         self, rows: np.ndarray, weights: np.ndarray, per_row: bool = False, wants_rows: bool = False
     ) -> tuple[np.ndarray, PullBack]:
-        values, back = self.inner.vjp(rows, self._all(weights), per_row, wants_rows)
+        values, back = self.inner.vjp(rows, self.with_held(weights), per_row, wants_rows)
 
         def pull_back(by_values: np.ndarray, wants_rows: bool) -> Gradients:
             by_weights, by_rows = back(by_values, wants_rows)

@@ -12,9 +12,13 @@ from qiskit.providers import Options
 from qiskit_machine_learning.gradients import BaseEstimatorGradient, EstimatorGradientResult
 
 from qiskit_qcnn_noise.circuits.observables import PauliSums, read_observable
+from qiskit_qcnn_noise.circuits.task import Task
+from qiskit_qcnn_noise.gradients.frequencies import Frequencies
 from qiskit_qcnn_noise.gradients.rules import Adjoint, FiniteDifference
+from qiskit_qcnn_noise.noise.errors import ErrorTable
 from qiskit_qcnn_noise.primitives.exact_estimator import ExactEstimator
 from qiskit_qcnn_noise.primitives.precision import scatter_of
+from qiskit_qcnn_noise.simulator.simulation import Simulation
 
 Batch = tuple[QuantumCircuit, Any, np.ndarray, list[int]]
 """A circuit, an observable, rows of parameter values, and the columns to differentiate by."""
@@ -22,6 +26,11 @@ Batch = tuple[QuantumCircuit, Any, np.ndarray, list[int]]
 
 class _BatchedGradient(BaseEstimatorGradient):
     """Upstream asks row by row; this gathers the rows of each circuit and observable."""
+
+    @property
+    def estimator(self) -> BaseEstimatorV2:
+        """Where it evaluates."""
+        return self._estimator
 
     @property
     def options(self) -> Options:
@@ -97,8 +106,14 @@ class FiniteDifferenceGradient(_BatchedGradient):
     def _gradients(self, batches: list[Batch], options: dict[str, Any]) -> list[np.ndarray]:
         precision = options.get("precision")
         rule = self.rule.suited(scatter_of(self._estimator, precision))
-        pubs, moves = [], [rule.sets(np.zeros(len(batch[3]))) for batch in batches]
-        for (circuit, observable, rows, columns), move in zip(batches, moves, strict=True):
+        pubs, moves = [], []
+        for circuit, observable, rows, columns in batches:
+            frequencies = np.ones(rows.shape[1])
+            if rule.is_suited:
+                paulis = PauliSums([read_observable(observable, circuit.num_qubits)]).paulis
+                task = Task(circuit, (), tuple(circuit.parameters), paulis)
+                frequencies = Frequencies(task, Simulation(ErrorTable()), "weight").at(rows, rows.T)
+            moves.append(move := rule.sets(np.zeros(len(columns)), frequencies[columns]))
             moved = rows[None].repeat(len(move) - 1, axis=0)
             moved[..., columns] += move[1:].dense()[:, None, :]
             pubs.append((circuit, observable, moved))

@@ -3,15 +3,18 @@
 import warnings
 from abc import ABC, abstractmethod
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 import numpy as np
 
 from qiskit_qcnn_noise.execution.chain import Chain
+from qiskit_qcnn_noise.gradients.frequencies import chain_frequencies
 from qiskit_qcnn_noise.gradients.parameter_shift import NoShiftRule, shiftable
 from qiskit_qcnn_noise.noise.formulas import suggest_epsilon
+from qiskit_qcnn_noise.primitives.exact_estimator import ExactEstimator
 from qiskit_qcnn_noise.runner import WeightSets
+from qiskit_qcnn_noise.storage import fingerprint
 from qiskit_qcnn_noise.storage.options import register
 from qiskit_qcnn_noise.utils.checks import check_choice, check_count, check_positive
 
@@ -98,7 +101,7 @@ class Adjoint(_ChainRule):
 @register
 @dataclass(frozen=True)
 class ParameterShift(_ChainRule):
-    """The exact gradient from shifted circuits: two a rotation, four a controlled one."""
+    """The exact gradient from shifted circuits: two for each rotation that is compiled."""
 
     def _with_vjp(self, chain: Chain, wants_rows: bool) -> Chain:
         return shiftable(chain, wants_rows)[0]
@@ -117,10 +120,13 @@ class FiniteDifference(GradientRule):
     """Central differences of the loss, each side really evaluated, with noise of its own.
 
     Args:
-        epsilon: The step to each side. By default it suits the noise: see `suggest_epsilon`.
+        epsilon: The step to each side. By default each weight gets the step of `suggest_epsilon`,
+            for the noise and for how fast the outputs turn with that weight.
     """
 
     epsilon: float | None = None
+    is_suited: bool = field(default=False, init=False, repr=False, compare=False)
+    """``epsilon`` is the default, and so the step for a frequency of 1."""
 
     def __post_init__(self) -> None:
         if self.epsilon is not None:
@@ -133,7 +139,9 @@ class FiniteDifference(GradientRule):
         """The rule with a step for values that scatter so much, unless it has its own."""
         best = suggest_epsilon(scatter / 2, frequency=frequency)
         if self.epsilon is None:
-            return replace(self, epsilon=best)
+            suited = replace(self, epsilon=best)
+            object.__setattr__(suited, "is_suited", True)
+            return suited
         if self.epsilon < scatter:
             warnings.warn(
                 f"epsilon={self.epsilon:g} is below a measured value's scatter, {scatter:.2g}, so "
@@ -143,12 +151,19 @@ class FiniteDifference(GradientRule):
             )
         return self
 
-    def sets(self, base: np.ndarray, chain: Chain | None = None) -> WeightSets:
+    def sets(self, base: np.ndarray, frequencies: np.ndarray, chain: Any = None) -> WeightSets:
         """No step, then a step up along each direction, then a step down along each."""
         index, signs = self._directions(len(base), chain)
-        still = np.zeros((1, index.shape[1]), int)
-        shift = np.multiply(self.epsilon, np.vstack([still, signs, -signs]))  # type: ignore[arg-type]
-        return WeightSets(base, np.vstack([still, index, index]), shift)
+        still, steps = np.zeros((1, index.shape[1]), int), signs * self.epsilon / frequencies[index]
+        return WeightSets(base, np.vstack([still, index, index]), np.vstack([still, steps, -steps]))
+
+    def _frequencies(
+        self, chain: Chain, rows: np.ndarray, weights: np.ndarray, kind: str
+    ) -> np.ndarray:
+        # A journal of format 1 holds jobs with one step for all weights.
+        if self.is_suited and not getattr(chain.place.device, "replays_format_1", False):
+            return chain_frequencies(chain, rows, weights, kind)
+        return np.ones(len(weights) if kind == "weight" else rows.shape[1])
 
     def slopes(self, sets: WeightSets, at_shifts: np.ndarray) -> np.ndarray:
         """The slope by each weight, from the values at all `sets` but the first."""
@@ -172,7 +187,7 @@ class FiniteDifference(GradientRule):
     def gradient(
         self, chain: Chain, rows: np.ndarray, weights: np.ndarray, score: Score
     ) -> np.ndarray:
-        sets = self.sets(weights, chain)
+        sets = self.sets(weights, self._frequencies(chain, rows, weights, "weight"), chain)
         outputs = chain.shifted(rows, sets)
         score.slope(outputs[0])
         return self.slopes(sets, score.values(outputs[1:]))
@@ -180,11 +195,12 @@ class FiniteDifference(GradientRule):
     def jacobians(
         self, chain: Chain, rows: np.ndarray, weights: np.ndarray, mix: np.ndarray, wants_rows: bool
     ) -> Jacobians:
-        sets = self.sets(weights, chain)
+        sets = self.sets(weights, self._frequencies(chain, rows, weights, "weight"), chain)
         outputs = chain.shifted(rows, sets)
         by_weights, by_rows = np.moveaxis(self.slopes(sets, outputs[1:] @ mix), 0, -1), None
         if wants_rows:
-            moves = self.sets(np.zeros(rows.shape[1]), chain)
+            frequencies = self._frequencies(chain, rows, weights, "input")
+            moves = self.sets(np.zeros(rows.shape[1]), frequencies, chain)
             moved = (rows + moves[1:].dense()[:, None, :]).reshape(-1, rows.shape[1])
             at_shifts = chain.outputs(moved, weights).reshape(-1, *outputs.shape[1:])
             by_rows = np.moveaxis(self.slopes(moves, at_shifts @ mix), 0, -1)
@@ -240,6 +256,11 @@ def choose_rule(gradient: Any, epsilon: float | None, chain: Chain) -> GradientR
                 return ParameterShift().fitted_to(chain)
         gradient = "adjoint" if epsilon is None and chain.first.is_exact else "finite_difference"
     rule = getattr(gradient, "rule", gradient)
+    if rule is not gradient and not _runs_on(chain, gradient.estimator):
+        raise ValueError(
+            f"This {type(gradient).__name__} has another estimator than the network runs on, and a "
+            "gradient runs where its network does. Pass that one as estimator= too."
+        )
     if not isinstance(rule, GradientRule):
         rule = _RULES[check_choice("gradient", gradient, _RULES)]()
     if epsilon is not None:
@@ -247,3 +268,10 @@ def choose_rule(gradient: Any, epsilon: float | None, chain: Chain) -> GradientR
             raise ValueError(f"epsilon is the step of finite differences and SPSA, not of {rule}.")
         rule = replace(rule, epsilon=epsilon)
     return rule.fitted_to(chain)
+
+
+def _runs_on(chain: Chain, estimator: Any) -> bool:
+    own = chain.place.estimator
+    if own is None and not chain.first.is_remote:
+        own = ExactEstimator(list(chain.place.noise.models))
+    return own is estimator or fingerprint(own) == fingerprint(estimator)

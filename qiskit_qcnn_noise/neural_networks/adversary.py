@@ -1,45 +1,14 @@
-"""The adversary of Fan, Lau and Kwek: one SU(2) a qubit after the encoding, for all rows alike."""
+"""The adversary of Fan, Lau and Kwek, who changes all rows alike to raise the loss."""
 
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from qiskit.circuit import ParameterVector
 
-from qiskit_qcnn_noise.circuits.special_unitary import SpecialUnitaryGate
 from qiskit_qcnn_noise.circuits.task import Task
 from qiskit_qcnn_noise.execution.chain import Chain, Stage
 from qiskit_qcnn_noise.gradients.rules import Adjoint, FiniteDifference
 from qiskit_qcnn_noise.neural_networks.objective import Data, Objective
-from qiskit_qcnn_noise.noise.binding import IDEAL
 from qiskit_qcnn_noise.noise.injectors import AdversarialNoise
-
-
-def _end_of_encoding(task: Task) -> int:
-    """The first instruction after an input's that has weights and no inputs."""
-    if task.takes_states:
-        return 0
-    inputs, encoded = set(task.inputs), not task.inputs
-    for index, item in enumerate(task.circuit.data):
-        own = {p for value in item.params for p in getattr(value, "parameters", ())}
-        if encoded and own and own.isdisjoint(inputs):
-            return index
-        encoded |= not own.isdisjoint(inputs)
-    return len(task.circuit.data)
-
-
-def perturbed(task: Task) -> Task:
-    """The task with the adversary's gates. Their weights follow the task's own."""
-    width = task.circuit.num_qubits
-    numbers, position = ParameterVector("_adversary", 3 * width), _end_of_encoding(task)
-    circuit = task.circuit.copy_empty_like()
-    for item in task.circuit.data[:position]:
-        circuit.append(item)
-    for qubit in range(width):
-        circuit.append(SpecialUnitaryGate(numbers[3 * qubit : 3 * qubit + 3], label=IDEAL), [qubit])
-    for item in task.circuit.data[position:]:
-        circuit.append(item)
-    return replace(task, circuit=circuit, weights=(*task.weights, *numbers))
 
 
 class AttackedObjective(Objective):

@@ -10,13 +10,14 @@ from qiskit.circuit import QuantumCircuit
 from qiskit_machine_learning.neural_networks import NeuralNetwork
 
 from qiskit_qcnn_noise.circuits.observables import PauliSums
+from qiskit_qcnn_noise.circuits.perturbation import perturbed
 from qiskit_qcnn_noise.circuits.steps import unshared
 from qiskit_qcnn_noise.circuits.task import Task
 from qiskit_qcnn_noise.execution.chain import Chain, Stage
 from qiskit_qcnn_noise.execution.ideal import bound_circuits, estimate_depolarizing
 from qiskit_qcnn_noise.execution.place import Place
 from qiskit_qcnn_noise.gradients.rules import Adjoint, GradientRule, choose_rule
-from qiskit_qcnn_noise.neural_networks.adversary import AttackedObjective, perturbed
+from qiskit_qcnn_noise.neural_networks.adversary import AttackedObjective
 from qiskit_qcnn_noise.neural_networks.heads import DenseHead, Head
 from qiskit_qcnn_noise.neural_networks.losses import choose_loss
 from qiskit_qcnn_noise.neural_networks.objective import Data, Objective
@@ -49,9 +50,9 @@ class QuantumNetwork(NeuralNetwork):
         seed: Fixes the whole sequence of random draws.
         input_gradients: Let `backward` return the slopes by the inputs too.
         mitigation: A depolarizing probability to divide out of each measured Pauli.
-        device_options: `DeviceOptions` for ``backend``.
-        block_noise: ``"channel"`` follows each SU(N) block with one channel. ``"gates"``
-            synthesises it and gives each gate its noise, for values only.
+        device_options: `DeviceOptions` for ``backend``, or for a rehearsal in the simulator.
+        block_noise: ``"gates"`` synthesises each SU(N) block and gives each gate its noise.
+            ``"channel"`` follows it with one depolarizing channel, which is quicker and rougher.
     """
 
     def __init__(
@@ -177,7 +178,9 @@ class QuantumNetwork(NeuralNetwork):
 
     def chunks(self, rows: np.ndarray, floats_per_row: int = 0) -> list[slice]:
         """The runs of rows to evaluate at once, so that memory stays flat."""
-        floats = max(floats_per_row, 4 * (self._num_inputs + self.chain.num_outputs))
+        floats = max(
+            floats_per_row, 4 * (max(self._num_inputs, rows[:1].size) + self.chain.num_outputs)
+        )
         return [slice(None)] if self.chain.first.is_remote else costs.chunks(len(rows), floats)
 
     def _forward(self, input_data: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -200,13 +203,21 @@ class QuantumNetwork(NeuralNetwork):
     def _backward(
         self, input_data: np.ndarray, weights: np.ndarray
     ) -> tuple[np.ndarray | None, np.ndarray]:
-        self._check_trainable(for_labels=False)
+        if self.place.noise.adversary:
+            raise ValueError(
+                "AdversarialNoise needs labels, which backward does not get. Train with "
+                "loss_and_gradient, or with one of our estimators."
+            )
         wants_rows, split = self._input_gradients and self._num_inputs > 0, self.chain.num_weights
         takes_states = self.chain.first.task.takes_states
         if (
             wants_rows
             and takes_states
-            and not (isinstance(self.gradient, Adjoint) and input_data.dtype != object)
+            and not (
+                isinstance(self.gradient, Adjoint)
+                and input_data.dtype != object
+                and input_data.ndim == 2
+            )
         ):
             raise ValueError(
                 "Only the adjoint gradient gives slopes by states, given as amplitudes."
@@ -227,17 +238,6 @@ class QuantumNetwork(NeuralNetwork):
                 if by_rows is not None and by_encoded is not None:
                     by_rows[chunk] = self._pull_back_rows(rows, by_encoded)
         return by_rows, _defined(by_weights)
-
-    def _check_trainable(self, for_labels: bool) -> None:
-        if self.place.block_noise == "gates":
-            raise ValueError(
-                "block_noise='gates' gives values only: a synthesis jumps as its weights change."
-            )
-        if self.place.noise.adversary and not for_labels:
-            raise ValueError(
-                "AdversarialNoise needs labels, which backward does not get. Train with "
-                "loss_and_gradient, or with one of our estimators."
-            )
 
     def objective(self, loss: Any) -> Objective:
         """The mean of a loss as a function of the weights, without the adversary."""
@@ -288,7 +288,6 @@ class QuantumNetwork(NeuralNetwork):
             loss: ``"squared_error"``, ``"cross_entropy"`` or a loss object.
             sample_weight: Each row's weight in the mean.
         """
-        self._check_trainable(for_labels=True)
         objective, weights = self.objective(loss), self._validate_weights(weights)
         data, adversary = self.data(objective, X, y, sample_weight), self.place.noise.attack
         with self.call("loss_and_gradient", data.rows, data.targets, weights):
@@ -318,6 +317,8 @@ class QuantumNetwork(NeuralNetwork):
         rows, weights = self._validate_input(row)[0], self._validate_weights(weights)
         if len(rows) != 1:
             raise ValueError(f"bound_circuits takes one row, got {len(rows)}.")
+        if rows.ndim == 3:
+            raise ValueError("No circuit prepares a mixed state; give bound_circuits a pure one.")
         return bound_circuits(
             self.chain, rows if rows.dtype == object else self._encode(rows), weights
         )

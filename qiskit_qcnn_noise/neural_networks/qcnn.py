@@ -7,7 +7,13 @@ from qiskit.circuit import ParameterVector, QuantumCircuit
 
 from qiskit_qcnn_noise.ansatzes.qcnn import qcnn_circuit
 from qiskit_qcnn_noise.circuits.observables import PauliSums
-from qiskit_qcnn_noise.circuits.states import holds_circuits, read_states, state_lengths
+from qiskit_qcnn_noise.circuits.states import (
+    check_states,
+    holds_circuits,
+    normalised,
+    read_states,
+    state_lengths,
+)
 from qiskit_qcnn_noise.circuits.task import PauliTerm, Task
 from qiskit_qcnn_noise.neural_networks.network import QuantumNetwork
 from qiskit_qcnn_noise.utils.checks import check_choice
@@ -16,8 +22,9 @@ from qiskit_qcnn_noise.utils.checks import check_choice
 class QCNN(QuantumNetwork):
     """Convolutions, pooling and a last block; the output is <X> on the middle kept qubit.
 
-    A row is a state: amplitudes, which are normalised, a ``Statevector``, or a circuit that
-    prepares it. For complex rows, a slope by the input is d/dRe + i d/dIm.
+    A row is a state: amplitudes, which are normalised, a ``Statevector``, a circuit that
+    prepares it, a ``DensityMatrix``, or a complex square matrix. For complex amplitudes, a slope
+    by the input is d/dRe + i d/dIm.
 
     Args:
         num_qubits: The width, above ``pool_size``.
@@ -66,14 +73,22 @@ class QCNN(QuantumNetwork):
 
     def _check_values(self, rows: np.ndarray) -> None:
         if self._takes_states:
-            state_lengths(rows)
+            check_states(rows)
         else:
             super()._check_values(rows)
 
     def _validate_input(self, input_data: Any) -> tuple[np.ndarray, tuple[int, ...] | None]:
         if not self._takes_states:
             return super()._validate_input(input_data)
-        rows = read_states(input_data)
+        rows = np.asarray(read_states(input_data))
+        if rows.ndim == 3 and rows.dtype.kind == "c":
+            side = self.num_inputs
+            if rows.shape[1:] == (side, side) and len(rows):
+                rows = np.asarray(rows, complex)
+                check_states(rows)
+                return rows, None
+            if rows.shape[1] == rows.shape[2]:
+                raise ValueError(f"Density matrices must be {side} x {side}, got {rows.shape}.")
         if not holds_circuits(rows):
             return super()._validate_input(rows)
         if rows[0].num_qubits != self.num_qubits:
@@ -85,10 +100,14 @@ class QCNN(QuantumNetwork):
     def _encode(self, rows: np.ndarray) -> np.ndarray:
         if not self._takes_states or holds_circuits(rows):
             return self.chain.first.ready(rows)
-        if rows.dtype.kind == "c" and not self._input_gradients and _is_real(rows):
+        if (
+            rows.ndim == 2
+            and rows.dtype.kind == "c"
+            and not self._input_gradients
+            and _is_real(rows)
+        ):
             rows = np.ascontiguousarray(rows.real)  # a quarter of the work in matrix products
-        lengths = state_lengths(rows)
-        return rows if np.abs(lengths - 1).max() < 1e-14 else rows / lengths[:, None]
+        return normalised(rows)
 
     def _pull_back_rows(self, rows: np.ndarray, by_encoded: np.ndarray) -> np.ndarray:
         if not self._takes_states:

@@ -17,4 +17,5 @@ from .injectors import (
     AdversarialNoise as AdversarialNoise,
     DepolarizingNoise as DepolarizingNoise,
     GaussianNoise as GaussianNoise,
+    OutputNoise as OutputNoise,
 )

@@ -1,32 +1,36 @@
 """Applies Aer noise models to a task: every gate is followed by its channel."""
 
 from collections.abc import Iterator, Sequence
+from itertools import permutations
 from typing import Any, NamedTuple
 
 import numpy as np
 from qiskit.circuit import Gate
-from qiskit.circuit.library import StatePreparation
-from qiskit.quantum_info import Operator
+from qiskit.circuit.library import StatePreparation, UnitaryGate
 
+from qiskit_qcnn_noise.circuits.expressions import evaluate, leaves, to_node
+from qiskit_qcnn_noise.circuits.perturbation import ADVERSARY, unperturbed, with_perturbation
 from qiskit_qcnn_noise.circuits.special_unitary import SpecialUnitaryGate
 from qiskit_qcnn_noise.circuits.steps import (
     Step,
     alone,
     flatten,
+    is_named,
     is_standard,
     is_symbolic,
-    noise_key,
+    label_of,
+    standard_gates,
     steps_within,
 )
 from qiskit_qcnn_noise.circuits.task import PauliTerm, Task, basis_change, relocated
 from qiskit_qcnn_noise.noise.compiling import SEED, Compiler
-from qiskit_qcnn_noise.noise.errors import READOUT, ErrorTable, fidelity
-from qiskit_qcnn_noise.noise.pauli_basis import LETTERS, transfer_matrix
+from qiskit_qcnn_noise.noise.errors import NOISELESS, READOUT, ErrorTable, fidelity
+from qiskit_qcnn_noise.noise.pauli_basis import LETTERS, followed_by, transfer_matrix
+from qiskit_qcnn_noise.noise.readout import reading
 from qiskit_qcnn_noise.noise.report import NO_NOISE, NoiseReport
-from qiskit_qcnn_noise.transpiling.compiler import measurement_gates, transpile_for_device
+from qiskit_qcnn_noise.transpiling.compiler import transpile_for_device
 
-IDEAL = "adversary"
-"""The label of blocks that stand for a change of the input, and are no gates to attract noise."""
+_MAX_FUSED_QUBITS = 4  # beyond this, a block's gates are cheaper than one matrix for its error
 
 
 class Noise(NamedTuple):
@@ -42,11 +46,20 @@ class Scrambling(NamedTuple):
 
 
 class NoisyCircuit(NamedTuple):
-    """A task's steps with their noise, and its Pauli strings on the qubits where they end up."""
+    """A task's steps with their noise, and its Pauli strings on the qubits where they end up.
+
+    Attributes:
+        physical: The noise model's number for each qubit of the steps.
+        is_estimated: Depolarizing noise stands in for that of a block, a pair or an input state.
+        is_unrouted: The circuit that really runs is routed, and this one could not be.
+    """
 
     steps: list[Step]
     paulis: tuple[PauliTerm, ...]
     report: NoiseReport
+    physical: Sequence[int]
+    is_estimated: bool
+    is_unrouted: bool
 
 
 def bind_noise(
@@ -54,6 +67,7 @@ def bind_noise(
     errors: ErrorTable,
     layout: Sequence[int] | None = None,
     laid_out: bool = False,
+    anchor: np.ndarray | None = None,
 ) -> NoisyCircuit:
     """Compile a task to the models' gates and pairs, and put their errors in.
 
@@ -62,74 +76,101 @@ def bind_noise(
         errors: The noise.
         layout: Under a device's model, the physical qubits to use.
         laid_out: The circuit is on the device's qubits already.
+        anchor: Weights at which the noise must be that of each gate. Every trained block is then
+            followed by the error of its synthesis there, and not by an estimate.
     """
-    return _Binder(task, errors.afresh()).bind(layout, laid_out)
+    return _Binder(task, errors.afresh(), anchor).bind(layout, laid_out)
 
 
 def is_trained_block(operation: Any) -> bool:
-    """Whether this is an SU(N) block with free weights."""
-    return isinstance(operation, SpecialUnitaryGate) and is_symbolic(operation)
+    """Whether this is an SU(N) block with free weights, and not the adversary's."""
+    is_block = isinstance(operation, SpecialUnitaryGate) and operation.label != ADVERSARY
+    return is_block and is_symbolic(operation)
+
+
+def trained_blocks(task: Task) -> list[SpecialUnitaryGate]:
+    """Those of a task's circuit."""
+    return [step.operation for step in flatten(task.circuit) if is_trained_block(step.operation)]
 
 
 class _Binder:
-    def __init__(self, task: Task, table: ErrorTable) -> None:
-        self._task, self._table, self._target = task, table, table.target
-        self._report = NoiseReport()
-        self._steps = flatten(task.circuit, table.names)
+    def __init__(self, task: Task, table: ErrorTable, anchor: np.ndarray | None) -> None:
+        self._task, self._table, self._target, self._anchor = task, table, table.target, anchor
+        self._report, self._closed = NoiseReport(), {*table.names, ADVERSARY}
+        self._steps = flatten(task.circuit, self._closed)
         width = task.circuit.num_qubits
         in_use = {step.operation.name for step in self._steps}
         self._compiler = Compiler(table, in_use, width)
         self._physical: Sequence[int] = range(width)  # where each step's qubits are on the device
         self._paulis = task.paulis
-        self._estimates: dict[tuple[Any, ...], tuple[float, int]] = {}
+        self._known: dict[tuple[Any, ...], Any] = {}
+        self._is_estimated = self._is_unrouted = False
 
     def bind(self, layout: Sequence[int] | None, laid_out: bool) -> NoisyCircuit:
         if self._table.names or self._target is not None:
             self._lay_out(layout, laid_out)
         steps = [*self._preparation()]
-        steps += [noisy for step in self._compiled() for noisy in self._with_noise(step)]
+        steps += self._with_noise(self._steps)
         steps += self._readout()
         self._table.check_each_model_used(sorted({gate for gate, _, _ in self._report.counts}))
         self._report.unused = self._table.unused_names()
-        return NoisyCircuit(steps, self._paulis, self._report)
+        flags = self._is_estimated, self._is_unrouted
+        return NoisyCircuit(steps, self._paulis, self._report, self._physical, *flags)
 
     def _lay_out(self, layout: Sequence[int] | None, laid_out: bool) -> None:
-        """Lay the circuit out and route it. Blocks and input states cannot be, and stay put."""
+        """Lay the circuit out and route it. Trained blocks cannot be, and stay put."""
         if self._target is not None and not laid_out:
-            transpiled = transpile_for_device(self._task, self._target, layout)
-            self._report.note(f"Laid out on the device's qubits {list(transpiled.initial)}.")
-            if transpiled.circuit is None:
-                self._physical = transpiled.initial
+            routed, initial, final = transpile_for_device(
+                unperturbed(self._task), self._target, layout
+            )
+            self._report.note(f"Laid out on the device's qubits {list(initial)}.")
+            if routed is None:
+                self._physical, self._is_unrouted = initial, True
             else:
-                self._adopt(transpiled.circuit, transpiled.final)
-        elif not self._task.takes_states and not any(
+                self._adopt(routed, initial, final)
+        elif (self._anchor is not None or not self._task.takes_states) and not any(
             is_trained_block(step.operation) for step in self._steps
         ):
-            self._steps = list(self._compiled())
+            self._steps = list(self._compiled(self._steps))
             if any(self._lacks_pair(step) for step in self._steps):
-                routed = self._compiler.route(self._task.circuit, self._physical, level=0)
+                circuit, initial = unperturbed(self._task).circuit, tuple(self._physical)
+                routed = self._compiler.route(circuit, initial, level=0)
                 self._report.note("Routed on the qubit pairs that the noise model names.")
-                self._adopt(routed, routed.layout.final_index_layout())
+                self._adopt(routed, initial, routed.layout.final_index_layout())
 
-    def _adopt(self, circuit: Any, final: Sequence[int]) -> None:
-        self._steps, self._physical = flatten(circuit, self._table.names), range(circuit.num_qubits)
-        self._paulis = relocated(self._paulis, final)
+    def _adopt(self, routed: Any, initial: tuple[int, ...], final: Sequence[int]) -> None:
+        before = self._own_noise()
+        self._steps = flatten(with_perturbation(routed, initial, self._task), self._closed)
+        self._physical, self._paulis = range(routed.num_qubits), relocated(self._paulis, final)
+        if lost := before - self._own_noise():
+            raise ValueError(
+                f"The circuit must be routed, which takes {sorted(lost)} apart and would lose the "
+                "errors that are keyed on that. Key them on the noise model's basis gates."
+            )
+
+    def _own_noise(self) -> set[str]:
+        """The labels and custom gates among the steps that have errors of their own."""
+        gates = [step.operation for step in self._steps]
+        words = {*map(label_of, gates), *(g.name for g in gates if g.name not in standard_gates())}
+        return self._table.names & words
 
     def _on_device(self, step: Step) -> tuple[int, ...]:
         return tuple([self._physical[qubit] for qubit in step.qubits])
 
     def _lacks_pair(self, step: Step) -> bool:
-        return self._compiler.lacks_pair(noise_key(step.operation), self._on_device(step))
+        return self._compiler.lacks_pair(step.operation.name, self._on_device(step))
 
-    def _compiled(self) -> Iterator[Step]:
+    def _compiled(self, steps: Sequence[Step]) -> Iterator[Step]:
         """The steps in the model's gates. A gate stays as it is if that would bring no noise."""
-        for step in self._steps:
+        for step in steps:
             operation, parts = step.operation, None
             is_native = operation.name in self._compiler.native and is_standard(operation)
             if (
                 self._compiler.native
                 and isinstance(operation, Gate)
-                and not (is_native or noise_key(operation) in self._table.names)
+                and not (
+                    is_native or is_named(operation, self._closed) or self._is_spared(operation)
+                )
                 and not is_trained_block(operation)
             ):
                 parts = self._compiler.translate(operation)
@@ -139,25 +180,31 @@ class _Binder:
             else:
                 yield step
 
-    def _with_noise(self, step: Step) -> Iterator[Step]:
+    def _is_spared(self, operation: Any) -> bool:
+        return label_of(operation) == NOISELESS and self._target is None
+
+    def _with_noise(self, steps: Sequence[Step]) -> list[Step]:
+        return [noisy for step in self._compiled(steps) for noisy in self._noisy(step)]
+
+    def _noisy(self, step: Step) -> Iterator[Step]:
         operation, qubits = step.operation, self._on_device(step)
-        name = noise_key(operation)
+        name, label = operation.name, label_of(operation)
         if name == "delay" and self._table.hides_delays:
             raise ValueError(
                 "Relaxation during a delay is not supported: Aer does not show that part of a "
                 "backend's noise model. Remove the delay, or put a thermal channel in its place."
             )
-        if name == IDEAL:
+        if label == ADVERSARY:
             yield step
             return
-        if self._lacks_pair(step) or (
-            is_trained_block(operation) and name not in self._table.names
-        ):
+        has_noise = is_named(operation, self._table.names) or self._is_spared(operation)
+        if self._lacks_pair(step) or (is_trained_block(operation) and not has_noise):
             yield step
-            yield from self._estimated_noise(step)
+            yield from (self._estimated_noise if self._anchor is None else self._true_error)(step)
             return
-        error = self._table.find(name, qubits)
-        self._report.counts[name, qubits, error.description if error else NO_NOISE] += 1
+        error = self._table.find(name, qubits, operation)
+        shown = label if label in self._table.names else name
+        self._report.counts[shown, qubits, error.description if error else NO_NOISE] += 1
         noise = [Step(Noise(error.matrix), step.qubits, (), step.condition)] if error else []
         if operation.name != "measure":
             yield from (step, *noise)
@@ -166,6 +213,36 @@ class _Binder:
         if misread := self._table.find(READOUT, qubits):
             self._report.counts[READOUT, qubits, misread.description] += 1
             yield Step(Noise(misread.matrix), (), step.clbits)
+
+    def _true_error(self, step: Step) -> list[Step]:
+        """Undo a block as it is at the anchor, and run its noisy synthesis there."""
+        block, width, anchor = step.operation, len(step.qubits), np.asarray(self._anchor)
+        if (name := (block.name, *block.params)) not in self._known:
+            known = leaves((), self._task.weights)
+            values = [evaluate(to_node(value, known), anchor, anchor) for value in block.params]
+            bound = SpecialUnitaryGate(list(map(float, values)), block.controlled)
+            self._known[name] = bound, self._compiler.translate(bound)
+        bound, synthesis = self._known[name]
+        self._report.note(f"{block.name} was compiled to the model's gates.")
+        steps = [step._replace(operation=UnitaryGate(bound.inverse().to_matrix()))]
+        steps += self._with_noise(list(steps_within(synthesis or alone(bound), step)))
+        if width > _MAX_FUSED_QUBITS:
+            return steps
+        positions = [tuple(map(step.qubits.index, each.qubits)) for each in steps]
+        noise = [
+            (at, s.operation.matrix.tobytes())
+            for at, s in zip(positions, steps, strict=True)
+            if isinstance(s.operation, Noise)
+        ]
+        if (key := (name, *noise)) not in self._known:  # windows with like errors share the work
+            error = np.eye(4**width)
+            for at, (part, *_) in zip(positions, steps, strict=True):
+                matrix = (
+                    part.matrix if isinstance(part, Noise) else transfer_matrix([part.to_matrix()])
+                )
+                error = followed_by(error, matrix, at)
+            self._known[key] = Noise(error)
+        return [step._replace(operation=self._known[key])] if noise else []
 
     def _preparation(self) -> Iterator[Step]:
         if not self._task.takes_states:
@@ -183,12 +260,15 @@ class _Binder:
         """Depolarize as much as the gates of a typical synthesis would."""
         operation, qubits = step.operation, self._on_device(step)
         key = (operation.name, qubits)
-        if key not in self._estimates:
-            self._estimates[key] = self._estimate(operation, qubits)
-        factor, noisy_gates = self._estimates[key]
+        if key not in self._known:
+            self._known[key] = self._estimate(operation, qubits)
+        factor, noisy_gates = self._known[key]
         description = f"depolarizing {1 - factor:.3g}, from {noisy_gates} noisy gates"
         self._report.counts[operation.name, qubits, description if noisy_gates else NO_NOISE] += 1
+        pairs = [(gate, pair) for gate in self._table.names for pair in permutations(qubits, 2)]
+        self._is_unrouted |= any(self._compiler.lacks_pair(*pair) for pair in pairs)
         if noisy_gates:
+            self._is_estimated = True
             self._report.note(
                 f"{operation.name} is its exact unitary, then depolarizing noise worked out from "
                 "the gates of a typical synthesis."
@@ -222,27 +302,12 @@ class _Binder:
         for pauli in self._paulis:
             for qubit, letter in pauli:
                 letters.setdefault(qubit, set()).add(letter)
+        if self._target is None and self._table.names.isdisjoint(("measure", READOUT)):
+            return
         for qubit, measured in letters.items():
             matrix = np.eye(4)
             for letter in sorted(measured):
-                if (row := self._reading(letter, (self._physical[qubit],))) is not None:
-                    matrix[LETTERS.index(letter)] = row
+                turn, physical = basis_change(letter), self._physical[qubit]
+                matrix[LETTERS.index(letter)] = reading(turn, physical, self._table, self._report)
             if not np.allclose(matrix, np.eye(4), rtol=0, atol=1e-15):
                 yield Step(Noise(matrix), (qubit,))
-
-    def _reading(self, letter: str, qubit: tuple[int]) -> np.ndarray | None:
-        if self._target is None and self._table.names.isdisjoint(("measure", READOUT)):
-            return None
-        stages: list[tuple[np.ndarray, str | None]]
-        if self._target is None:
-            stages = [(transfer_matrix([Operator(basis_change(letter)).data]), None)]
-        else:
-            gates = [step.operation for step in flatten(measurement_gates(letter, self._target))]
-            stages = [(transfer_matrix([gate.to_matrix()]), gate.name) for gate in gates]
-        total = np.eye(4)
-        for matrix, name in [*stages, (np.eye(4), "measure"), (np.eye(4), READOUT)]:
-            total = matrix @ total
-            if name and (error := self._table.find(name, qubit)):
-                self._report.counts[name, qubit, error.description] += 1
-                total = error.matrix @ total
-        return total[3]

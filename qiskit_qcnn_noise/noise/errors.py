@@ -9,10 +9,12 @@ import numpy as np
 from qiskit.circuit.library import PauliGate
 from qiskit_aer.noise import NoiseModel
 
-from qiskit_qcnn_noise.circuits.steps import standard_gates
+from qiskit_qcnn_noise.circuits.steps import has_own_label, label_of, standard_gates
 from qiskit_qcnn_noise.noise.pauli_basis import RESET, embed, transfer_matrix
 
 READOUT = "readout"
+NOISELESS = "noiseless"
+"""The label that spares a gate its noise."""
 
 Key = tuple[str, tuple[int, ...] | None]
 """A gate's name or label, and its qubits, or None for any."""
@@ -39,6 +41,7 @@ class ErrorTable:
         if len(targets) > 1:
             raise ValueError("noise holds more than one device's model; a circuit runs on one.")
         self.target = targets[0] if targets else None
+        self._are_devices = [hasattr(model, "target") for model in models]
         self._used: set[tuple[int, str]] = set()
         self._entries = [_read(model) for model in models]
         if any(
@@ -46,7 +49,8 @@ class ErrorTable:
         ):
             raise ValueError("Readout errors that correlate several qubits are not supported.")
         self._converted: dict[tuple[int, Key], Error] = {}
-        self.names = {name for entries in self._entries for name, _ in entries}
+        self._names_by_model = [{name for name, _ in entries} for entries in self._entries]
+        self.names: set[str] = set().union(*self._names_by_model)
         # Aer keeps relaxation during delays out of every public view of a model.
         self.hides_delays = any(model._custom_noise_passes for model in models)
         bases = [
@@ -62,22 +66,43 @@ class ErrorTable:
         twin._used = set()
         return twin
 
-    def find(self, name: str, qubits: tuple[int, ...]) -> Error | None:
-        """The error of a gate. An error for these very qubits replaces that for any."""
+    def find(self, name: str, qubits: tuple[int, ...], gate: Any = None) -> Error | None:
+        """The error of a gate. An error for these very qubits replaces that for any.
+
+        ``gate`` is the operation itself, if it may have a label.
+        """
         found = []
         for index, entries in enumerate(self._entries):
-            key = (name, qubits) if (name, qubits) in entries else (name, None)
-            if key in entries:
-                if (index, key) not in self._converted:
-                    self._converted[index, key] = _convert(entries[key])
-                found.append(self._converted[index, key])
-                self._used.add((index, name))
+            for word in self._words(index, name, gate):
+                key = (word, qubits) if (word, qubits) in entries else (word, None)
+                if key in entries:
+                    if (index, key) not in self._converted:
+                        self._converted[index, key] = _convert(entries[key])
+                    found.append(self._converted[index, key])
+                    self._used.add((index, word))
         if any(len(error.matrix) != 4 ** len(qubits) for error in found):
             raise ValueError(f"The noise on {name!r} does not fit its {len(qubits)} qubit(s).")
         if len(found) < 2:
             return found[0] if found else None
         matrix = np.linalg.multi_dot([error.matrix for error in reversed(found)])
         return Error(matrix, ", then ".join(error.description for error in found))
+
+    def _words(self, index: int, name: str, gate: Any) -> list[str]:
+        """What one model looks a gate up by. Aer would leave an unknown label without noise."""
+        label, known = gate and label_of(gate), self._names_by_model[index]
+        if not label or label == name:
+            return [name]
+        if self._are_devices[index]:  # a device never sees a label
+            return [name, label]
+        if label in known or label == NOISELESS:
+            return [label]
+        if name in known and has_own_label(gate) and label not in self.names:
+            raise ValueError(
+                f"The noise model has errors for {name}, but none for the label {label!r} on one "
+                "such gate, which Aer would leave noiseless. To give it noise, remove the label or "
+                f"add an error for {label!r}. To spare it, label it {NOISELESS!r}."
+            )
+        return [name]
 
     def pairs(self, name: str) -> set[tuple[int, ...]] | None:
         """The only pairs on which every model that names a gate gives it noise; None for all."""

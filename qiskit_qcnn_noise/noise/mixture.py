@@ -26,8 +26,8 @@ class Mixture(NamedTuple):
         for item in items:
             if not isinstance(item, NoiseModel | OutputNoise | AdversarialNoise | None):
                 raise TypeError(
-                    "noise takes GaussianNoise, DepolarizingNoise, AdversarialNoise, an Aer "
-                    f"NoiseModel or a list of them, got {item!r}."
+                    "noise takes GaussianNoise, DepolarizingNoise, another OutputNoise, "
+                    f"AdversarialNoise, an Aer NoiseModel or a list of them, got {item!r}."
                 )
         adversaries = [item for item in items if isinstance(item, AdversarialNoise)]
         if len(adversaries) > 1:
@@ -48,6 +48,10 @@ class Mixture(NamedTuple):
         """That of all Gaussian noise together."""
         sigmas = [item.sigma for item in self.on_outputs if isinstance(item, GaussianNoise)]
         return float(np.linalg.norm(sigmas))
+
+    def scatter(self, width: int) -> float:
+        """That of a value, under all noise on the outputs together."""
+        return float(np.linalg.norm([item.scatter(width) for item in self.on_outputs]))
 
     @property
     def shrinkage(self) -> float:

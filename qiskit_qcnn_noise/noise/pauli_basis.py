@@ -37,8 +37,8 @@ def pauli_sums(coefficients: np.ndarray) -> np.ndarray:
     """``sum_P c_P P`` for each row of coefficients."""
     qubits = coefficients.shape[-1].bit_length() // 2
     digits = _on_each_qubit(coefficients, PAULIS.reshape(4, 4).T, qubits)
-    blocks = digits.reshape(-1, *[2] * (2 * qubits)).transpose(np.argsort(_interleaving(qubits)))
-    return blocks.reshape(-1, 2**qubits, 2**qubits)
+    entries = digits.reshape(-1, *[2] * (2 * qubits)).transpose(np.argsort(_interleaving(qubits)))
+    return entries.reshape(-1, 2**qubits, 2**qubits)
 
 
 @cache
@@ -56,15 +56,24 @@ def transfer_matrix(kraus: Sequence[np.ndarray]) -> np.ndarray:
     return np.where(np.abs(matrix) > ROUNDING, matrix, 0.0)
 
 
-def embed(matrix: np.ndarray, places: Sequence[int], qubits: int) -> np.ndarray:
+def embed(matrix: np.ndarray, positions: Sequence[int], qubits: int) -> np.ndarray:
     """Widen a matrix on some qubits, a unitary or a channel, to all of ``qubits``."""
-    if list(places) == list(range(qubits)):
+    if list(positions) == list(range(qubits)):
         return matrix
-    base = round(len(matrix) ** (1 / len(places)))
-    order = [*places, *(qubit for qubit in range(qubits) if qubit not in places)]
+    base = round(len(matrix) ** (1 / len(positions)))
+    order = [*positions, *(qubit for qubit in range(qubits) if qubit not in positions)]
     digits = np.arange(base**qubits)[:, None] // base ** np.array(order) % base
     index = digits @ base ** np.arange(qubits)
-    return np.kron(np.eye(base ** (qubits - len(places))), matrix)[np.ix_(index, index)]
+    return np.kron(np.eye(base ** (qubits - len(positions))), matrix)[np.ix_(index, index)]
+
+
+def followed_by(first: np.ndarray, second: np.ndarray, positions: Sequence[int]) -> np.ndarray:
+    """A channel, then another on some of its qubits."""
+    qubits = len(first).bit_length() // 2
+    axes = [qubits - 1 - position for position in reversed(positions)]
+    front = np.moveaxis(first.reshape(*[4] * qubits, -1), axes, range(len(axes)))
+    moved = (second @ front.reshape(len(second), -1)).reshape(front.shape)
+    return np.moveaxis(moved, range(len(axes)), axes).reshape(first.shape)
 
 
 RESET = transfer_matrix([np.array([[1, 0], [0, 0]]), np.array([[0, 1], [0, 0]])])

@@ -13,7 +13,7 @@ from qiskit_aer.primitives import EstimatorV2 as AerEstimator
 from qiskit_qcnn_noise.circuits.observables import to_operator
 from qiskit_qcnn_noise.circuits.steps import (
     flatten,
-    noise_key,
+    label_of,
     sweeps_controlled_gate,
     unshared,
 )
@@ -21,6 +21,7 @@ from qiskit_qcnn_noise.circuits.task import Task, prepared
 from qiskit_qcnn_noise.noise.binding import is_trained_block
 from qiskit_qcnn_noise.noise.compiling import SEED
 from qiskit_qcnn_noise.noise.report import NoiseReport
+from qiskit_qcnn_noise.primitives.exact_estimator import ExactEstimator
 from qiskit_qcnn_noise.primitives.noisy_estimator import NoisyEstimator
 from qiskit_qcnn_noise.primitives.precision import scatter_of
 from qiskit_qcnn_noise.runner import Request, Runner
@@ -36,6 +37,11 @@ class EstimatorRunner(Runner):
         self.scatter = scatter_of(estimator, self._precision)
         while isinstance(estimator, NoisyEstimator):
             estimator = estimator.estimator
+        if shots and isinstance(estimator, ExactEstimator):
+            raise ValueError(
+                "An ExactEstimator inside another estimator ignores shots. Pass its noise and the "
+                "other's together as noise=, with shots=."
+            )
         operations = [step.operation for step in flatten(task.circuit)]
         self._has_blocks = any(map(is_trained_block, operations))
         if isinstance(estimator, StatevectorEstimator) and any(
@@ -96,7 +102,9 @@ class EstimatorRunner(Runner):
         compiled = transpile(circuit, self._backend, optimization_level=level, seed_transpiler=SEED)
         model = self._backend.options.noise_model if self._is_aer else None
         if model is not None and not model.is_ideal():
-            present = {noise_key(step.operation) for step in flatten(compiled)}
+            present = {
+                label_of(step.operation) or step.operation.name for step in flatten(compiled)
+            }
             if present.isdisjoint(model.noise_instructions):
                 raise ValueError(
                     "The noise model of Aer's estimator touches nothing: it names "

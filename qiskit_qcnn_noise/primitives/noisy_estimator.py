@@ -55,7 +55,7 @@ class NoisyEstimator(BaseEstimatorV2):
             sums, shape = reader.sums(pub), (pub.parameter_values.size, -1)
             values = self.noise.disturb(measured.data.evs.reshape(shape), self._rng)
             own = self.noise.shrinkage * measured.data.stds.reshape(shape)
-            stds = np.sqrt(sums.variances(own**2 + (2 * self.noise.sigma) ** 2))
+            stds = np.sqrt(sums.variances(own**2 + self.noise.scatter(own.shape[1]) ** 2))
             results.append(
                 pub_result(pub, broadcast(pub, sums.combine(values)), broadcast(pub, stds))
             )

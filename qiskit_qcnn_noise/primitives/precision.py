@@ -16,13 +16,16 @@ def scatter_of(estimator: BaseEstimatorV2, precision: float | None = None) -> fl
     if isinstance(estimator, ExactEstimator):
         return 0.0
     if isinstance(estimator, NoisyEstimator):
-        return math.hypot(scatter_of(estimator.estimator, precision), 2 * estimator.noise.sigma)
+        return math.hypot(scatter_of(estimator.estimator, precision), estimator.noise.scatter(1))
     if precision is not None:
         return precision
     # Under a noise model, Aer's estimator may sample while it claims to be exact.
     simulator = getattr(getattr(estimator, "_backend", None), "options", None)
     samples = getattr(simulator, "noise_model", None) and simulator.method != "density_matrix"  # type: ignore[union-attr]
-    stated = getattr(getattr(estimator, "options", estimator), "default_precision", None)
+    options = getattr(estimator, "options", estimator)
+    if isinstance(shots := getattr(options, "default_shots", None), int):  # Runtime's come first
+        return shots**-0.5
+    stated = getattr(options, "default_precision", None)
     if not isinstance(stated, float | int):
         return USUAL_PRECISION
     return max(stated, 2 * USUAL_PRECISION) if samples else stated

@@ -9,7 +9,7 @@ from qiskit.circuit import Parameter, ParameterVector, QuantumCircuit
 from qiskit.circuit.library import PauliEvolutionGate
 
 from qiskit_qcnn_noise.circuits.special_unitary import SpecialUnitaryGate
-from qiskit_qcnn_noise.circuits.steps import flatten, hamiltonian, noise_key
+from qiskit_qcnn_noise.circuits.steps import flatten, hamiltonian, label_of
 
 
 class Template(NamedTuple):
@@ -40,7 +40,7 @@ class Template(NamedTuple):
             else:
                 arguments = tuple(item.params)
             key.append((item.name, item.label, *[places[q] for q in item.qubits], arguments))
-        key += [(noise_key(op), _content(op), *rest) for op, *rest in flatten(others)]
+        key += [(label_of(op), _content(op), *rest) for op, *rest in flatten(others)]
         return cls(tuple(key), circuit, angles)
 
     def circuit(self) -> tuple[QuantumCircuit, tuple[Parameter, ...]]:

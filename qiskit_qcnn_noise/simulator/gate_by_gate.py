@@ -1,64 +1,101 @@
-"""Simulations in which the circuit itself, and so its noise, changes with the row or weights."""
+"""Simulations in which the circuit itself, and so its noise, changes with the weights or row."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from qiskit_qcnn_noise.circuits.steps import unshared
-from qiskit_qcnn_noise.circuits.task import Task, prepared, relocated
-from qiskit_qcnn_noise.runner import Gradients, PullBack, Request, Runner, Wrapper
-from qiskit_qcnn_noise.transpiling.compiler import DeviceCompiler, Transpiled
-
-Simulate = Callable[[Task, bool], Runner]
-"""Gives the runner of a task, given whether its circuit is on a device's qubits already."""
+from qiskit_qcnn_noise.noise.report import NoiseReport
+from qiskit_qcnn_noise.runner import Gradients, PullBack, Request, Runner, WeightSets, Wrapper
 
 _NOTHING = np.empty((1, 0))
 _MAX_CACHED = 4096
 
 
-def _as_sent(task: Task, device: DeviceCompiler, body: Transpiled, state: Any = None) -> Task:
-    """The task as the device would get it."""
-    circuit = body.circuit if state is None else prepared(device.preparation(state), body.circuit)
-    return replace(
-        task, circuit=circuit, paulis=relocated(task.paulis, body.final), takes_states=False
-    )
+@dataclass
+class Smoothing:
+    """A switch by which training asks for a stand-in's values too, so that they match its slopes.
+
+    Attributes:
+        mode: ``"typical"``; ``"held"`` to keep the errors of the last weights; or nothing.
+    """
+
+    mode: str = ""
 
 
 class GateByGate(Wrapper):
-    """A runner that synthesises the SU(N) blocks for each weight set, so each gate gets noise."""
+    """A runner of the circuit as it is synthesised for the weights, with noise on each gate.
 
-    note = "With block_noise='gates', each gate of a block's synthesis gets noise instead."
+    A synthesis jumps as its weights change, so slopes and shifted weights go through a stand-in.
 
-    def __init__(self, inner: Runner, device: DeviceCompiler | None, simulate: Simulate) -> None:
-        super().__init__(inner)
-        self._device, self._simulate = device, simulate
+    Args:
+        typical: The runner in which depolarizing noise stands in for the synthesis.
+        at: Gives the runner that is true to the synthesis at some weights.
+        deciding: The weights that the synthesis depends on.
+        holds: That runner takes other weights too, and keeps its errors.
+        smoothing: The switch.
+    """
+
+    def __init__(
+        self,
+        typical: Runner,
+        at: Callable[[np.ndarray], Runner],
+        deciding: list[int],
+        holds: bool,
+        smoothing: Smoothing,
+    ) -> None:
+        super().__init__(typical)
+        self._at, self._deciding, self._smoothing = at, deciding, smoothing
+        self.stand_in = "held" if holds else "typical"
+        self._last: tuple[bytes, Runner] | None = None
+
+    def _runners(self, weights: np.ndarray) -> tuple[Runner, Runner]:
+        """Those for values at these weights, and for all else."""
+        mode, key, last = self._smoothing.mode, weights[self._deciding].tobytes(), self._last
+        if mode == "typical":
+            return self.inner, self.inner
+        if last is None or not (mode or last[0] == key):
+            last = self._last = key, self._at(weights)
+        return last[1], last[1] if self.stand_in == "held" else self.inner
 
     def run(self, requests: Sequence[Request]) -> list[np.ndarray]:
-        return [np.array([self.values(rows, w) for w in sets.dense()]) for rows, sets in requests]
+        return [self._values(*request) for request in requests]
 
-    def values(self, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        task, device = self.task, self._device
-        values = dict(zip(task.weights, weights, strict=True))
-        if device is None:
-            task = replace(task, circuit=unshared(task.circuit).assign_parameters(values))
-            return self._simulate(task, False).values(rows, weights)
-        body = device.body({parameter: values[parameter] for parameter in device.numeric})
-        cases = [(state, _NOTHING) for state in rows] if task.takes_states else [(None, rows)]
-        runners = [(self._simulate(_as_sent(task, device, body, s), True), r) for s, r in cases]
-        return np.vstack([each.values(r, weights) for each, r in runners])
+    def _values(self, rows: np.ndarray, sets: WeightSets) -> np.ndarray:
+        true, smooth = self._runners(sets.base)
+        if true is smooth or not sets.shift.any():
+            return true.run([Request(rows, sets)])[0]
+        gap = true.values(rows, sets.base) - smooth.values(rows, sets.base)
+        return smooth.run([Request(rows, sets)])[0] + gap
+
+    def vjp(
+        self, rows: np.ndarray, weights: np.ndarray, per_row: bool = False, wants_rows: bool = False
+    ) -> tuple[np.ndarray, PullBack]:
+        true, smooth = self._runners(weights)
+        values, back = smooth.vjp(rows, weights, per_row, wants_rows)
+        return values if true is smooth else true.values(rows, weights), back
+
+    def report(self) -> NoiseReport:
+        report = self._at(np.random.default_rng(0).normal(size=len(self.task.weights))).report()
+        report.note("These are the gates of a typical synthesis; each call works out its own.")
+        return report
 
 
-class PreparedOnDevice(Wrapper):
-    """A runner under a device's model, where rows that are circuits get their own gates' noise."""
+class PreparedRows(Wrapper):
+    """A runner of one circuit for each row, which prepares that row's state with noisy gates.
 
-    def __init__(self, inner: Runner, device: DeviceCompiler, simulate: Simulate) -> None:
+    With ``circuits_only``, it leaves amplitudes to the inner runner.
+    """
+
+    def __init__(self, inner: Runner, build: Callable[[Any], Runner], circuits_only: bool) -> None:
         super().__init__(inner)
-        self._device, self._simulate = device, simulate
+        self._build, self._circuits_only, self.takes_densities = build, circuits_only, circuits_only
         self._known: dict[int, tuple[Any, Runner]] = {}
 
     def _runner(self, row: Any) -> Runner:
+        if isinstance(row, np.ndarray):
+            return self._build(row)
         known = self._known.get(id(row))
         if known is None or known[0] != row:
             if len(self._known) >= _MAX_CACHED:
@@ -66,15 +103,8 @@ class PreparedOnDevice(Wrapper):
             known = self._known[id(row)] = row.copy(), self._build(row)
         return known[1]
 
-    def _build(self, row: Any) -> Runner:
-        task, device = self.task, self._device
-        if device.numeric:  # blocks stay whole, so the circuit cannot be routed
-            whole = replace(task, circuit=prepared(row, task.circuit), takes_states=False)
-            return self._simulate(whole, False)
-        return self._simulate(_as_sent(task, device, device.typical, row), True)
-
     def run(self, requests: Sequence[Request]) -> list[np.ndarray]:
-        if requests[0].rows.dtype != object:
+        if self._circuits_only and requests[0].rows.dtype != object:
             return self.inner.run(requests)
         return [
             np.hstack([self._runner(row).run([Request(_NOTHING, sets)])[0] for row in rows])
@@ -94,3 +124,9 @@ class PreparedOnDevice(Wrapper):
             return np.array(shares) if per_row else np.sum(shares, axis=0), None
 
         return np.concatenate([values for values, _ in each]), pull_back
+
+    def report(self) -> NoiseReport:
+        if self._circuits_only:
+            return self.inner.report()
+        state = np.random.default_rng(0).normal(size=2**self.task.circuit.num_qubits)
+        return self._build(state).report()

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 from qiskit.quantum_info import Operator
@@ -68,8 +69,8 @@ class _Amplitudes:
         self._signs = (-1.0) ** np.bitwise_count(np.arange(self.floats // 2)[:, None] & masks)
 
     def sample(self, request: Request, shots: int, rng: np.random.Generator) -> np.ndarray:
-        rows, real_states = self._compiled.wire(request.rows)
-        squares = self._programs[real_states].values(rows, request.sets.dense()) ** 2
+        rows, wiring = self._compiled.wire(request.rows)
+        squares = self._programs[wiring.real_rows].values(rows, request.sets.dense()) ** 2
         return _sampled_means(squares[..., ::2] + squares[..., 1::2], self._signs, shots, rng)
 
 
@@ -127,16 +128,22 @@ class Shots(Wrapper):
         super().__init__(inner)
         self.is_exact, self.scatter = False, shots**-0.5
         self.note = f"Each value is estimated from {shots:,} shots."
-        self._shots, self._rng, self._count = shots, rng, len(inner.paulis)
-        self._groups = [
-            (columns, self._sampler(inner.compiled, letters, [inner.paulis[i] for i in columns]))
-            for letters, columns in measurement_groups(inner.paulis)
+        self._shots, self._rng, self._simulator = shots, rng, inner
+        self._count, self._groups = len(inner.paulis), {False: self._samplers(False)}
+
+    def _samplers(self, densities: bool) -> list[tuple[list[int], Any]]:
+        paulis = self._simulator.paulis
+        return [
+            (columns, self._sampler(letters, [paulis[i] for i in columns], densities))
+            for letters, columns in measurement_groups(paulis)
         ]
 
     def _sampler(
-        self, compiled: CompiledTask, letters: dict[int, str], members: list[PauliTerm]
+        self, letters: dict[int, str], members: list[PauliTerm], densities: bool
     ) -> _Outcomes | _Amplitudes | _Normal:
+        compiled = self._simulator.compiled
         part = compiled.cones.part([Read(*read) for read in enumerate(members)])
+        part = part._replace(mixed=part.mixed or densities)
         widest = MAX_SAMPLED_QUBITS[part.mixed]
         if len(members) > 1 and len(part.qubits) > widest:
             compiled.report.note(
@@ -152,7 +159,9 @@ class Shots(Wrapper):
         answers = []
         for rows, weight_sets in requests:
             values = np.empty((len(weight_sets), len(rows), self._count))
-            for columns, sampler in self._groups:
+            if (densities := rows.ndim == 3) not in self._groups:
+                self._groups[densities] = self._samplers(densities)
+            for columns, sampler in self._groups[densities]:
                 for sets in costs.chunks(len(weight_sets), sampler.floats):
                     floats_per_row = sampler.floats * (sets.stop - sets.start)
                     for chunk in costs.chunks(len(rows), floats_per_row):

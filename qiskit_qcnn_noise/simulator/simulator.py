@@ -25,17 +25,19 @@ from qiskit_qcnn_noise.simulator.translation.entanglers import fold_entanglers
 from qiskit_qcnn_noise.simulator.translation.gates import translate
 
 _WORTH_REUSING = 100 * CYCLES_PER_JOB
+_PLAIN, _REAL_STATES, _DENSITIES = Wiring(), Wiring(real_rows=True), Wiring(density_rows=True)
 
 
 class CompiledTask:
     """A task and its noise, reduced once to the simulator's operations. See `bind_noise`."""
 
-    def __init__(self, task: Task, errors: ErrorTable | None = None, **layout: Any) -> None:
+    def __init__(self, task: Task, errors: ErrorTable | None = None, **how: Any) -> None:
         self.errors = errors or ErrorTable()
-        noisy = bind_noise(task, self.errors, **layout)
+        noisy = bind_noise(task, self.errors, **how)
+        _, self.paulis, self.report, self.physical, self.is_estimated, self.is_unrouted = noisy
         loaded = task.circuit.num_qubits if task.takes_states else 0
         operations = fold_entanglers(translate(noisy, leaves(task.inputs, task.weights), loaded))
-        self.task, self.paulis, self.report = task, noisy.paulis, noisy.report
+        self.task, self.operations = task, operations
         self.cones = LightCones(operations, range(loaded))
         self._loaded, self._final_noise = loaded, split_final_noise(operations)
 
@@ -46,59 +48,63 @@ class CompiledTask:
             cones, paulis = LightCones(self._final_noise[0], range(self._loaded)), sums.paulis
         return cones.split([Read(*read) for read in enumerate(paulis)]), sums
 
-    def wire(self, rows: np.ndarray) -> tuple[np.ndarray, bool]:
-        """Rows as kernels take them, and whether they are real amplitudes."""
+    def wire(self, rows: np.ndarray) -> tuple[np.ndarray, Wiring]:
+        """Rows as kernels take them, and what they hold."""
         if not (rows.flags.c_contiguous and rows.flags.writeable):
             rows = np.array(rows, order="C")  # Numba would compile anew for another kind of array
+        if rows.ndim == 3:
+            return rows.reshape(len(rows), -1).view(float), _DENSITIES
         if rows.dtype.kind == "c":
-            return rows.view(float), False
-        return rows, self.task.takes_states
+            return rows.view(float), _PLAIN
+        return rows, _REAL_STATES if self.task.takes_states else _PLAIN
 
 
 class Simulator(Runner):
     """The exact runner. It measures the task's Pauli strings, or ``paulis`` in their stead."""
 
-    is_exact = has_vjp = True
+    is_exact = has_vjp = takes_densities = True
 
     def __init__(self, compiled: CompiledTask, paulis: Sequence[PauliTerm] | None = None) -> None:
         self.compiled, self.task = compiled, compiled.task
         self.paulis = compiled.paulis if paulis is None else paulis
         self._parts, self._sums = compiled.parts(self.paulis)
-        self._planners: dict[bool, Planner] = {}
-        self._reuses: dict[bool, SharedStart | UntouchedCones] = {}
-        self._planner(False)  # so that what is too large is refused now
+        self._planners: dict[Wiring, Planner] = {}
+        self._reuses: dict[Wiring, SharedStart | UntouchedCones] = {}
+        self._planner(_PLAIN)  # so that what is too large is refused now
 
     def __getstate__(self) -> dict[str, Any]:
         # Tables are quick to rebuild, and they depend on the processor.
         return vars(self) | {"_planners": {}, "_reuses": {}}
 
-    def _planner(self, real_states: bool) -> Planner:
-        if real_states not in self._planners:
-            wiring = Wiring(real_rows=real_states)
-            self._planners[real_states] = Planner(self._parts, wiring, len(self.task.weights))
-        return self._planners[real_states]
+    def _planner(self, wiring: Wiring) -> Planner:
+        if (planner := self._planners.get(wiring)) is None:
+            parts = [part._replace(mixed=part.mixed or wiring.density_rows) for part in self._parts]
+            planner = self._planners[wiring] = Planner(parts, wiring, len(self.task.weights))
+        return planner
 
     def run(self, requests: Sequence[Request]) -> list[np.ndarray]:
         answers = [self._values(*request) for request in requests]
         return answers if self._sums is None else [self._sums.combine(each) for each in answers]
 
     def _values(self, rows: np.ndarray, sets: WeightSets) -> np.ndarray:
-        rows, real_states = self.compiled.wire(rows)
-        planner, parts = self._planner(real_states), self._parts
-        can_reuse = len(sets) > 3 and (len(parts) > 1 or not parts[0].mixed)
+        rows, wiring = self.compiled.wire(rows)
+        planner, parts = self._planner(wiring), self._parts
+        can_reuse = len(sets) > 3 and (
+            len(parts) > 1 or not (parts[0].mixed or wiring.density_rows)
+        )
         if not (can_reuse and planner.cost(len(rows), len(sets)) > _WORTH_REUSING):
             return planner.values(rows, sets)
-        if real_states not in self._reuses:
-            wiring, task = Wiring(real_rows=real_states), self.task
-            self._reuses[real_states] = (
+        if wiring not in self._reuses:
+            task = self.task
+            self._reuses[wiring] = (
                 UntouchedCones(parts, len(task.weights))
                 if len(parts) > 1
                 else SharedStart(parts[0], wiring, len(task.inputs), len(task.weights))
             )
-        return self._reuses[real_states].values(planner, rows, sets)
+        return self._reuses[wiring].values(planner, rows, sets)
 
     def floats_per_row(self) -> int:
-        return self._planner(False).direct.floats_per_weight_set
+        return self._planner(_PLAIN).direct.floats_per_weight_set
 
     def ready(self, rows: np.ndarray) -> np.ndarray:
         is_ideal = rows.dtype == object and self.compiled.errors.target is None
@@ -111,8 +117,8 @@ class Simulator(Runner):
         self, rows: np.ndarray, weights: np.ndarray, per_row: bool = False, wants_rows: bool = False
     ) -> tuple[np.ndarray, PullBack]:
         by_states = wants_rows and self.task.takes_states
-        wired, real_states = self.compiled.wire(rows)
-        planner = self._planner(real_states)
+        wired, wiring = self.compiled.wire(rows)
+        planner = self._planner(wiring)
         if per_row or by_states:
             values, back = planner.direct.vjp(wired, weights, per_row)
         else:

@@ -4,8 +4,6 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from qiskit import QuantumCircuit, transpile
-from qiskit.circuit import Parameter
-from qiskit.circuit.library import XGate
 from qiskit.quantum_info import Pauli
 from qiskit_aer import noise as aer
 from qiskit_aer.primitives import SamplerV2
@@ -105,16 +103,6 @@ def test_the_report_shows_what_got_none():
     assert "GaussianNoise" in str(report)
 
 
-def test_labels_choose_the_noise_as_in_aer():
-    circuit = QuantumCircuit(2)
-    circuit.append(XGate(label="shielded"), [0])
-    circuit.append(XGate(label="exposed"), [1])
-    model = model_on("x", 1)
-    model.add_all_qubit_quantum_error(aer.depolarizing_error(0.3, 1), "exposed")
-    found = qn.CircuitNetwork(circuit, observables=["IZ", "ZI"], noise=model).forward(None, None)
-    assert_allclose(found[0], z_values(ref.aer_density(circuit, model), range(2)))
-
-
 def test_readout_error_agrees_with_aers_sampler():
     model = aer.NoiseModel()
     model.add_all_qubit_readout_error([[0.95, 0.05], [0.2, 0.8]])
@@ -175,29 +163,3 @@ def test_a_small_circuit_under_a_wide_model_uses_its_own_qubits():
     network = qn.QMLP(4, 2, 2, noise=model)
     assert max(max(qubits) for qubits in network.noise_report().gates.qubits) < 8
     assert np.abs(network.features(ROW, WEIGHTS)).max() > 0.01
-
-
-def test_a_block_gets_about_the_noise_of_its_synthesis():
-    model = qn.noise.depolarizing_model(0.0003, 0.003)
-    rng = np.random.default_rng(1)
-    states, weights = ref.random_states(rng, 30, 4), rng.normal(size=111)
-    clean, channel, gates = (
-        qn.QCNN(4, 2, noise=noise, block_noise=rule).forward(states, weights)
-        for noise, rule in ((None, "channel"), (model, "channel"), (model, "gates"))
-    )
-    assert np.abs(channel - gates).mean() < 0.25 * np.abs(clean - gates).mean()
-    network = qn.QCNN(4, 2, noise=model, block_noise="gates")
-    with pytest.raises(ValueError, match="values only"):
-        network.loss_and_gradient(states, np.zeros(30), weights)
-    assert "prepared ideally" in str(network.noise_report())
-
-
-def test_gate_by_gate_noise_is_aers():
-    angle, circuit, model = Parameter("a"), QuantumCircuit(2), model_on("cx", 2)
-    circuit.append(qn.SpecialUnitaryGate([angle, *np.linspace(0.1, 1, 14)]), [0, 1])
-    network = qn.CircuitNetwork(
-        circuit, [], [angle], ["IZ", "ZI"], noise=model, block_noise="gates"
-    )
-    compiled = transpile(circuit.assign_parameters([0.4]), basis_gates=["cx", "rz", "sx"])
-    expected = z_values(ref.aer_density(compiled, model), range(2))
-    assert_allclose(network.forward(None, [0.4])[0], expected, atol=1e-9)

@@ -37,12 +37,14 @@ class Wiring(NamedTuple):
     Attributes:
         load_column: The first column of the rows that holds the start of the loaded qubits.
         real_rows: Those columns hold real amplitudes, with no imaginary parts between them.
+        density_rows: They hold a complex density matrix.
         state_column: Write the final state out from this column on, and no Pauli strings.
         dots: For each read, the weight at which its observable's Pauli coefficients start.
     """
 
     load_column: int = 0
     real_rows: bool = False
+    density_rows: bool = False
     state_column: int | None = None
     dots: tuple[int, ...] = ()
 

@@ -8,10 +8,8 @@ import numpy as np
 
 from qiskit_qcnn_noise.circuits.observables import PauliSums
 from qiskit_qcnn_noise.circuits.task import PauliTerm
-from qiskit_qcnn_noise.noise.pauli_basis import LETTERS
+from qiskit_qcnn_noise.noise.pauli_basis import LETTERS, ROUNDING
 from qiskit_qcnn_noise.simulator.operations import Fixed, Operation, is_noisy
-
-_MAX_TERMS = 256  # that one Pauli string may turn into
 
 
 def split_final_noise(
@@ -34,16 +32,21 @@ def split_final_noise(
 
 
 def before_channels(
-    paulis: Sequence[PauliTerm], channels: dict[int, np.ndarray]
+    paulis: Sequence[PauliTerm], channels: dict[int, np.ndarray], most: int = 256
 ) -> PauliSums | None:
-    """Each string as a sum of strings measured before the channels, unless those are too many."""
+    """Each string as a sum of at most ``most`` strings measured before the channels, or None."""
     observables = []
     for pauli in paulis:
         choices = []
         for qubit, letter in pauli:
             row = channels.get(qubit, np.eye(4))[LETTERS.index(letter)]
-            choices.append([(qubit, LETTERS[axis], row[axis]) for axis in np.flatnonzero(row)])
-        if prod(map(len, choices)) > _MAX_TERMS:
+            choices.append(
+                [
+                    (qubit, LETTERS[axis], row[axis])
+                    for axis in np.flatnonzero(np.abs(row) > ROUNDING)
+                ]
+            )
+        if prod(map(len, choices)) > most:
             return None
         observables.append(
             {

@@ -15,6 +15,7 @@ from qiskit_qcnn_noise.simulator.planning.routes import (
     ObservableRoute,
     Route,
     StateRoute,
+    TraceRoute,
 )
 
 _MAX_OBSERVABLE_FLOATS = 2**24
@@ -30,7 +31,7 @@ class Planner:
         self.direct: StateRoute | DensityRoute
         """The route that always applies, and the only one that keeps rows' gradients apart."""
         if first.loaded and first.mixed:
-            self.direct = DensityRoute(first, wiring.real_rows, num_weights)
+            self.direct = DensityRoute(first, wiring, num_weights)
         else:
             self.direct = StateRoute(parts, wiring, num_weights)
         self.direct.check_memory()
@@ -43,6 +44,9 @@ class Planner:
         if first.loaded:
             if first.loaded < len(first.qubits) or any(map(reads_rows, first.operations)):
                 return None
+            if self._wiring.density_rows:
+                fits = len(first.reads) * 4**first.loaded <= _MAX_OBSERVABLE_FLOATS
+                return TraceRoute(first, self._num_weights) if fits else None
             fits = len(first.reads) * 4 ** len(touched_qubits(first)) <= _MAX_OBSERVABLE_FLOATS
             if fits and not self._wiring.load_column:
                 return FormRoute(first, self._wiring.real_rows, self._num_weights)

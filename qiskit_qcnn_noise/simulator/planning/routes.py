@@ -1,8 +1,9 @@
-"""Two ways from rows to Pauli values: evolve each row's state, or evolve the observables once."""
+"""Ways from rows to Pauli values: evolve each row's state, or evolve the observables once."""
 
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import accumulate
+from math import isqrt
 from typing import Protocol
 
 import numpy as np
@@ -40,11 +41,12 @@ class StateRoute(Program):
 
 
 class DensityRoute:
-    """Evolves each row's density matrix, where rows are amplitudes and there is noise."""
+    """Evolves each row's density matrix, where rows are mixed states or there is noise."""
 
-    def __init__(self, part: Part, real_rows: bool, num_weights: int) -> None:
+    def __init__(self, part: Part, wiring: Wiring, num_weights: int) -> None:
         self._states = StateRoute([part], Wiring(), num_weights)
-        self._real_rows, self._size = real_rows, 4**part.loaded
+        self._real_rows, self._size = wiring.real_rows, 4**part.loaded
+        self._side = 2**part.loaded * wiring.density_rows
         self.check_memory = self._states.check_memory
         self.floats_per_weight_set = self._states.floats_per_weight_set + self._size
 
@@ -53,6 +55,8 @@ class DensityRoute:
 
     def _densities(self, rows: np.ndarray) -> np.ndarray:
         states = rows if self._real_rows else rows.view(complex)
+        if self._side:
+            return pauli_traces(states.reshape(-1, self._side, self._side))
         return pauli_traces(states[:, :, None] * states[:, None, :].conj())
 
     def values(self, rows: np.ndarray, weight_sets: np.ndarray) -> np.ndarray:
@@ -107,6 +111,39 @@ class ObservableEvolution(Program):
             for row, read in enumerate(part.reads):
                 rows[row, start + pauli_index(read, places)] = 1
         return rows
+
+
+class TraceRoute:
+    """For rows that are density matrices: evolves each observable O once, and takes tr(rho O)."""
+
+    def __init__(self, part: Part, num_weights: int) -> None:
+        self._evolution = ObservableEvolution([part], num_weights)
+        self._length = self._evolution.count * self._evolution.num_outputs
+
+    def cost(self, rows: int, sets: int) -> float:
+        each = self._evolution.cost(self._evolution.count) + (100 + rows) * self._length
+        return 3 * costs.CYCLES_PER_CALL + sets * each
+
+    def _traces(self, rows: np.ndarray, evolved: np.ndarray) -> np.ndarray:
+        return rows @ pauli_sums(evolved).reshape(len(evolved), -1).view(float).T
+
+    def values(self, rows: np.ndarray, weight_sets: np.ndarray) -> np.ndarray:
+        evolve, strings = self._evolution.values, self._evolution.strings
+        runs = (
+            evolve(strings, weight_sets[run])
+            for run in costs.chunks(len(weight_sets), self._length)
+        )
+        return np.array([self._traces(rows, evolved) for run in runs for evolved in run])
+
+    def vjp(self, rows: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, PullBack]:
+        evolved, back = self._evolution.vjp(self._evolution.strings, weights)
+
+        def pull_back(by_outputs: np.ndarray, wants_rows: bool) -> Gradients:
+            side = isqrt(evolved.shape[1])
+            weighted = (by_outputs.T @ rows).view(complex).reshape(-1, side, side)
+            return back(pauli_traces(weighted), False)
+
+        return self._traces(rows, evolved), pull_back
 
 
 class ObservableRoute:
