@@ -1,7 +1,7 @@
 """Qiskit's parameter expressions as plain trees, which can be evaluated over a whole batch."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -71,6 +71,14 @@ def complex_tree(expression: ParameterExpression, known: Mapping[Parameter, Node
         results.append(apply(function or name.lower(), *nodes[:: 1 if name[0] == "R" else -1]))
     (tree,) = results
     return _shallow(tree) if len(steps) > _LONGEST_CHAIN else tree
+
+
+def angle_key(value: Any) -> Hashable:
+    """Equal only for equal angles, which Qiskit's ``==`` is not, and quicker than their trees."""
+    if type(value) is not ParameterExpression:
+        return value
+    steps = [(int(step.op), step.lhs, step.rhs) for step in value._qpy_replay]
+    return frozenset(value.parameters), *(steps or [value])
 
 
 def constant(number: complex) -> Node:

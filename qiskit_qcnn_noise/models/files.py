@@ -1,7 +1,6 @@
 """Fitted estimators as files of plain data."""
 
 import warnings
-from pathlib import Path
 from typing import Any
 
 from qiskit_qcnn_noise.hardware import options  # noqa: F401
@@ -9,6 +8,7 @@ from qiskit_qcnn_noise.models import circuit, qcnn, qmlp  # noqa: F401
 from qiskit_qcnn_noise.models.base import Model
 from qiskit_qcnn_noise.noise import calibration  # noqa: F401
 from qiskit_qcnn_noise.storage import NotPlainError, describe
+from qiskit_qcnn_noise.storage.envelope import read
 from qiskit_qcnn_noise.storage.models import blaming, unpack_model
 from qiskit_qcnn_noise.storage.options import registered_class
 from qiskit_qcnn_noise.utils.files import StrPath, write_atomically
@@ -32,7 +32,7 @@ def load(path: StrPath) -> Any:
     Raises:
         ValueError: The file is damaged, or a newer version wrote it.
     """
-    return loads(Path(path).read_bytes(), path)
+    return loads(read(path), path)
 
 
 def dumps(model: Any) -> bytes:

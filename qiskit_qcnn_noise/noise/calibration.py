@@ -10,7 +10,7 @@ from qiskit_aer.noise import NoiseModel
 from qiskit_qcnn_noise.storage.codec import add_kind
 from qiskit_qcnn_noise.storage.kind import Kind
 from qiskit_qcnn_noise.storage.noise_models import add_errors, model_parts
-from qiskit_qcnn_noise.storage.targets import target_from_data, target_to_data
+from qiskit_qcnn_noise.storage.targets import stored_target, target_from_data, target_to_data
 from qiskit_qcnn_noise.utils.checks import check_range
 
 
@@ -71,15 +71,23 @@ def _scale_errors(data: dict[str, Any], scale: float) -> dict[str, Any]:
 
 
 def _device_parts(model: DeviceNoiseModel) -> dict[str, Any]:
-    return {"target": target_to_data(model.target), "scale": model.scale, **model_parts(model)}
+    parts = {"target": target_to_data(model.target), "scale": model.scale, **model_parts(model)}
+    return parts | ({"relaxes": False} if model.scale and not model._custom_noise_passes else {})
 
 
 def _device_model(
-    target: dict[str, Any], scale: float, basis_gates: list[str], errors: list[dict[str, Any]]
+    target: dict[str, Any],
+    scale: float,
+    basis_gates: list[str],
+    errors: list[dict[str, Any]],
+    relaxes: bool = True,
 ) -> NoiseModel:
-    model = DeviceNoiseModel(target_from_data(target), 0)
+    model = DeviceNoiseModel(stored_target(**target), 0)
     model.reset()  # the errors may have been edited since, so they come from the file
     model.scale = scale
+    if relaxes:  # during delays, which takes the qubits' calibration and none of the gates'
+        idle = target_from_data(target | {"operations": []})
+        model._custom_noise_passes = DeviceNoiseModel(idle, scale)._custom_noise_passes
     model.add_basis_gates(basis_gates)
     return add_errors(model, errors)
 

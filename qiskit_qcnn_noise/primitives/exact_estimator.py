@@ -1,7 +1,9 @@
 """A V2 estimator on the exact simulator."""
 
+import copy
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,13 +17,20 @@ from qiskit_qcnn_noise.noise.errors import ErrorTable
 from qiskit_qcnn_noise.noise.mixture import Mixture
 from qiskit_qcnn_noise.noise.report import NoiseReport
 from qiskit_qcnn_noise.primitives.finished_job import FinishedJob
-from qiskit_qcnn_noise.primitives.pubs import PubReader, broadcast, parameter_rows, pub_result
+from qiskit_qcnn_noise.primitives.pubs import (
+    PubReader,
+    broadcast,
+    parameter_rows,
+    pub_result,
+    without_final_measurements,
+)
 from qiskit_qcnn_noise.primitives.templates import Template, block_parameters
 from qiskit_qcnn_noise.simulator import costs
 from qiskit_qcnn_noise.simulator.simulator import CompiledTask, Simulator
 from qiskit_qcnn_noise.utils.checks import check_numbers
 from qiskit_qcnn_noise.utils.threads import single_blas_thread
 
+_CACHES = ("errors", "_compiled")
 _MAX_CACHED = 128
 _ROWS_WORTH_SHARING = 16
 
@@ -29,7 +38,8 @@ _ROWS_WORTH_SHARING = 16
 class ExactEstimator(BaseEstimatorV2):
     """Exact expectation values, under any Aer noise model.
 
-    It meets any ``precision`` by being exact, and never adds noise for it.
+    It meets any ``precision`` by being exact, and never adds noise for it. Like Runtime's
+    estimator, it drops the measurements that end a circuit.
 
     Args:
         noise: An Aer ``NoiseModel`` or a list of them, as they are now: later changes to them
@@ -44,7 +54,12 @@ class ExactEstimator(BaseEstimatorV2):
                 "NoisyEstimator; AdversarialNoise needs a model and labels."
             )
         self.errors = ErrorTable(mixture.models)
+        self._models = list(map(_snapshot, mixture.models))
         self._compiled: dict[Hashable, Any] = {}
+
+    def _identity(self) -> dict[str, Any]:
+        """What its fingerprint sees: all but the caches."""
+        return {name: part for name, part in vars(self).items() if name not in _CACHES}
 
     def run(self, pubs: Iterable[Any], *, precision: float | None = None) -> FinishedJob:
         """Estimate each pub. Pubs of one circuit shape and the same observables run together."""
@@ -136,6 +151,7 @@ class ExactEstimator(BaseEstimatorV2):
             yield simulator, shared, groups.ravel() == group
 
     def _compile(self, task: Task) -> CompiledTask:
+        task = replace(task, circuit=without_final_measurements(task.circuit))
         return CompiledTask(task, self.errors, laid_out=task.circuit.layout is not None)
 
     def _cached(self, key: Hashable, make: Any) -> Any:
@@ -145,6 +161,17 @@ class ExactEstimator(BaseEstimatorV2):
                 self._compiled.clear()
             found = self._compiled[key] = make()
         return found
+
+
+def _snapshot(value: Any) -> Any:
+    """A copy of a noise model that shares its errors, since copying a device's takes seconds."""
+    if isinstance(value, dict):
+        return {key: _snapshot(item) for key, item in value.items()}
+    if isinstance(value, NoiseModel):
+        twin = copy.copy(value)
+        twin.__dict__ = _snapshot(vars(value))
+        return twin
+    return value.copy() if isinstance(value, set | list) else value
 
 
 class _Shape:

@@ -2,14 +2,14 @@
 
 from collections.abc import Hashable
 from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import numpy as np
 from qiskit.circuit import Parameter, ParameterVector, QuantumCircuit
-from qiskit.circuit.library import PauliEvolutionGate
 
 from qiskit_qcnn_noise.circuits.special_unitary import SpecialUnitaryGate
-from qiskit_qcnn_noise.circuits.steps import flatten, hamiltonian, label_of
+from qiskit_qcnn_noise.circuits.steps import flatten
+from qiskit_qcnn_noise.storage.keys import circuit_key
+from qiskit_qcnn_noise.storage.kind import NotPlainError
 
 
 class Template(NamedTuple):
@@ -26,22 +26,12 @@ class Template(NamedTuple):
 
     @classmethod
     def of(cls, circuit: QuantumCircuit) -> "Template":
-        is_bound = not circuit.num_parameters
-        places = {qubit: place for place, qubit in enumerate(circuit.qubits)}
-        key: list[Hashable] = [circuit.num_qubits, circuit.layout is None]
         angles: list[float] = []
-        others = circuit.copy_empty_like()
-        for item in circuit.data:
-            arguments: Hashable = None
-            if not item.is_standard_gate():
-                others.append(item, copy=False)
-            elif is_bound:
-                angles += item.params
-            else:
-                arguments = tuple(item.params)
-            key.append((item.name, item.label, *[places[q] for q in item.qubits], arguments))
-        key += [(label_of(op), _content(op), *rest) for op, *rest in flatten(others)]
-        return cls(tuple(key), circuit, angles)
+        try:
+            key = circuit_key(circuit, None if circuit.num_parameters else angles)
+        except NotPlainError:
+            key, angles = object(), []  # equal to no other key
+        return cls(key, circuit, angles)
 
     def circuit(self) -> tuple[QuantumCircuit, tuple[Parameter, ...]]:
         """The shape as a circuit, and its parameters in the order of the values."""
@@ -61,13 +51,6 @@ class Template(NamedTuple):
 @cache
 def _angle_parameters(count: int) -> tuple[Parameter, ...]:
     return tuple(ParameterVector("angle", count))
-
-
-def _content(operation: Any) -> Hashable:
-    arguments = [p.tobytes() if isinstance(p, np.ndarray) else p for p in operation.params]
-    if isinstance(operation, PauliEvolutionGate):
-        arguments += [*hamiltonian(operation).to_list(), operation.synthesis]
-    return (operation.name, *arguments)
 
 
 def block_parameters(circuit: QuantumCircuit) -> set[Parameter]:

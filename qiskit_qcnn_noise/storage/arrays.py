@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from qiskit_qcnn_noise.storage.kind import Kind, attributes
+from qiskit_qcnn_noise.storage.limits import claim
 
 _BIT_GENERATORS = ("MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64")
 
@@ -17,6 +18,10 @@ _BIT_GENERATORS = ("MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64")
 def _array_parts(value: Any) -> dict[str, Any]:
     array = np.asarray(value)
     return {"dtype": array.dtype.str, "shape": list(array.shape), "data": array.tobytes()}
+
+
+def _is_all_in_its_bytes(array: Any) -> bool:
+    return array.dtype.names is None and not np.ma.is_masked(array)
 
 
 def _array(dtype: str, shape: list[int], data: bytes) -> np.ndarray:
@@ -41,6 +46,22 @@ def _random_state(state: dict[str, Any]) -> np.random.RandomState:
     return generator
 
 
+def _range(span: list[int]) -> range:
+    start, stop, step = span
+    claim((stop - start) // step, "steps of a range")
+    return range(start, stop, step)
+
+
+def _pandas_array(data: list[Any], dtype: str) -> Any:
+    if isinstance(pd.api.types.pandas_dtype(dtype), np.dtype):  # "U1000000000" takes gigabytes
+        raise ValueError(f"{dtype!r} is no type of pandas' own")
+    return pd.array(data, dtype)
+
+
+def _series(data: Any, index: pd.Index, name: Any = None) -> pd.Series:
+    return pd.Series(data, None, data.dtype, name).set_axis(index)
+
+
 def _values(labelled: pd.Series | pd.Index) -> Any:
     return labelled.to_numpy() if isinstance(labelled.dtype, np.dtype) else labelled.array
 
@@ -51,7 +72,7 @@ def _frame_parts(frame: pd.DataFrame) -> dict[str, Any]:
 
 
 def _frame(values: list[Any], index: pd.Index, columns: pd.Index, attrs: dict) -> pd.DataFrame:
-    series = (pd.Series(column, index, column.dtype) for column in values)
+    series = (_series(column, index) for column in values)
     frame = pd.DataFrame(dict(enumerate(series)), index=index)
     frame.columns, frame.attrs = columns, attrs
     return frame
@@ -69,9 +90,15 @@ KINDS = [
         _object_array,
         when=lambda array: array.dtype.kind in "OT",
     ),
-    Kind("array", np.ndarray, _array_parts, _array),
+    Kind("array", np.ndarray, _array_parts, _array, _is_all_in_its_bytes),
     Kind("numpy text", np.str_, lambda text: {"text": str(text)}, lambda text: np.str_(text)),
-    Kind("numpy scalar", np.generic, _array_parts, lambda **parts: _array(**parts)[()]),
+    Kind(
+        "numpy scalar",
+        np.generic,
+        _array_parts,
+        lambda **parts: _array(**parts)[()],
+        _is_all_in_its_bytes,
+    ),
     Kind("float", float, lambda number: {"text": repr(number)}, lambda text: float(text)),
     Kind("complex", complex, attributes("real", "imag"), complex),
     Kind("decimal", Decimal, lambda number: {"value": str(number)}, Decimal),
@@ -86,7 +113,7 @@ KINDS = [
         "range",
         range,
         lambda span: {"span": [span.start, span.stop, span.step]},
-        lambda span: range(*span),
+        _range,
     ),
     Kind(
         "dict",
@@ -121,9 +148,14 @@ KINDS = [
         "pandas array",
         pd.api.extensions.ExtensionArray,
         lambda array: {"data": array.tolist(), "dtype": str(array.dtype)},
-        pd.array,
+        _pandas_array,
     ),
-    Kind("range index", pd.RangeIndex, attributes("start", "stop", "step", "name"), pd.RangeIndex),
+    Kind(
+        "range index",
+        pd.RangeIndex,
+        attributes("start", "stop", "step", "name"),
+        lambda start, stop, step, name: pd.RangeIndex.from_range(_range([start, stop, step]), name),
+    ),
     Kind(
         "index",
         pd.Index,
@@ -134,7 +166,7 @@ KINDS = [
         "series",
         pd.Series,
         lambda series: {"data": _values(series), "index": series.index, "name": series.name},
-        lambda data, index, name: pd.Series(data, index, data.dtype, name),
+        _series,
     ),
     Kind("frame", pd.DataFrame, _frame_parts, _frame),
 ]

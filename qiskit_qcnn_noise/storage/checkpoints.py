@@ -5,6 +5,7 @@ from pathlib import Path
 from time import perf_counter
 from typing import Any
 
+from qiskit_qcnn_noise.storage.envelope import read
 from qiskit_qcnn_noise.storage.models import unpack_model
 from qiskit_qcnn_noise.utils.files import StrPath, write_atomically
 
@@ -24,7 +25,7 @@ class Checkpoint:
         """
         if not self._path.exists():
             return None
-        content = unpack_model(self._path.read_bytes(), self._path)
+        content = unpack_model(read(self._path), self._path)
         found, expected = content["state"].get("unfinished"), identity
         if "_unfinished" in content["state"]:
             found, expected = content["state"]["_unfinished"], former

@@ -2,16 +2,19 @@
 
 import math
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 from qiskit.circuit import Parameter, ParameterVector, ParameterVectorElement
 from qiskit.circuit.parametertable import ParameterView
 
-from qiskit_qcnn_noise.storage import arrays, circuits, noise_models, options
+from qiskit_qcnn_noise.storage import arrays, circuits, limits, noise_models, options, targets
 from qiskit_qcnn_noise.storage.kind import Kind, NotPlainError
 
 _KINDS = {
-    kind.name: kind for table in (arrays, circuits, noise_models, options) for kind in table.KINDS
+    kind.name: kind
+    for table in (arrays, circuits, noise_models, targets, options)
+    for kind in table.KINDS
 }
 
 
@@ -19,18 +22,34 @@ def add_kind(kind: Kind) -> None:
     """Add a kind from a higher layer. It is tried before those of its base classes."""
     global _KINDS
     _KINDS = {kind.name: kind} | _KINDS
+    _kinds_for.cache_clear()
+
+
+def kind_of(value: Any) -> Kind | None:
+    """The first kind that takes this value, if any does."""
+    return next((kind for kind in _kinds_for(type(value)) if kind.when(value)), None)
+
+
+@lru_cache(maxsize=512)
+def _kinds_for(cls: Any) -> list[Kind]:
+    return [kind for kind in _KINDS.values() if issubclass(cls, kind.types)]
 
 
 def _refuse(value: Any) -> Any:
     raise NotPlainError(f"{getattr(value, '__qualname__', type(value).__name__)} is not plain data")
 
 
-def to_plain(value: Any, substitute: Callable[[Any], Any] = _refuse) -> Any:
+def to_plain(
+    value: Any,
+    substitute: Callable[[Any], Any] = _refuse,
+    is_special: Callable[[Any], bool] = lambda value: False,
+) -> Any:
     """Return ``value`` as strict JSON data, or raise :class:`NotPlainError`.
 
     Args:
         value: What to encode.
         substitute: Gives what to encode in place of an object of no known kind.
+        is_special: Picks objects to substitute even though their kind is known.
     """
     numbers: dict[Any, int] = {}  # parameters may share a name, so they go by first appearance
 
@@ -40,15 +59,16 @@ def to_plain(value: Any, substitute: Callable[[Any], Any] = _refuse) -> Any:
             return value
         if exact_type is float and math.isfinite(value):
             return value
+        if is_special(value):
+            return encode(substitute(value))
         if isinstance(value, list | ParameterVector | ParameterView):
             return [encode(item) for item in value]
         if exact_type is dict and all(type(key) is str and key != "$" for key in value):
             return {key: encode(item) for key, item in value.items()}
         if isinstance(value, Parameter):
             return {"$": "parameter", **identify(value)}
-        for kind in _KINDS.values():
-            if isinstance(value, kind.types) and kind.when(value):
-                return {"$": kind.name, **encode(kind.parts(value))}
+        if kind := kind_of(value):
+            return {"$": kind.name, **encode(kind.parts(value))}
         return encode(substitute(value))
 
     def identify(parameter: Parameter) -> dict[str, Any]:
@@ -58,7 +78,10 @@ def to_plain(value: Any, substitute: Callable[[Any], Any] = _refuse) -> Any:
             return {"name": vector.name, "number": number, "index": parameter.index}
         return {"name": parameter.name, "number": numbers.setdefault(parameter, len(numbers))}
 
-    return encode(value)
+    try:
+        return encode(value)
+    except RecursionError:
+        raise NotPlainError("it is nested too deeply, or holds itself") from None
 
 
 def from_plain(data: Any) -> Any:
@@ -85,7 +108,9 @@ def from_plain(data: Any) -> Any:
         if index is None:
             return made[number]
         if index >= len(made[number]):
+            limits.claim(index + 1 - len(made[number]), "parameters")
             made[number].resize(index + 1)
         return made[number][index]
 
-    return decode(data)
+    with limits.allowance():
+        return decode(data)

@@ -1,20 +1,18 @@
-"""A hash of settings and data that is the same in every process."""
+"""The one identity of circuits, noise models, settings and data: a hash, alike in any process."""
 
 import hashlib
-import inspect
 import json
-from collections.abc import Mapping, Set
-from functools import partial
-from types import CodeType, FunctionType
+import re
 from typing import Any
 
-import numpy as np
 from qiskit.providers import BackendV2
-from scipy.sparse import issparse
+from qiskit_aer.noise import NoiseModel
 
 from qiskit_qcnn_noise.storage.codec import from_plain, to_plain
+from qiskit_qcnn_noise.storage.outlines import holds_own_code, outline
 
 _SCALARS = (bool, int, float, str, type(None))
+_SERIAL_NUMBER = re.compile(r"(?<=circuit)-[-\d]+")  # in the names that Qiskit makes up
 
 
 class UnidentifiableError(TypeError):
@@ -22,22 +20,45 @@ class UnidentifiableError(TypeError):
 
 
 def fingerprint(*values: Any) -> str:
-    """Hash any values. NumPy's scalars count as Python's, and the order of a dict does not count.
+    """Hash any values by all in them that can decide a result.
 
-    What is not plain data counts by its name and by what can be seen of its settings: a function's
-    code, a backend's options, another object's constructor arguments.
+    Plain data counts by its contents, and any other object by its
+    :func:`~qiskit_qcnn_noise.storage.outlines.outline`. NumPy's scalars count as Python's. The
+    order of a dict does not count, nor do the names of circuits and registers, nor the serial
+    number in a gate's name, as in ``circuit-41``, unless noise among the values depends on it.
+
+    Raises:
+        UnidentifiableError: Something among the values cannot be seen into.
     """
-    open_objects: list[Any] = []
+    noisy: set[str] = set()
+    known: dict[int, tuple[Any, str]] = {}  # holding an object keeps its id from being reused
+    path: list[Any] = []
 
-    def outline(value: Any) -> Any:
-        if any(value is other for other in open_objects):
-            return describe(value)
-        open_objects.append(value)
-        data = to_plain([describe(value), _settings(value)], outline)
-        open_objects.pop()
-        return _digest(data)
+    def needs_outline(value: Any) -> bool:
+        if isinstance(value, NoiseModel):
+            noisy.update(value.noise_instructions)
+        return holds_own_code(value)
 
-    return _digest(to_plain(list(values), outline))
+    def identify(value: Any) -> str:
+        if id(value) not in known:
+            known[id(value)] = value, f"{len(path)} levels in"  # if it holds itself
+            path.append(value)
+            parts = outline(value)
+            if isinstance(value, set | frozenset):
+                parts = sorted(map(digest, parts))
+            known[id(value)] = value, digest([describe(value), parts])
+            path.pop()
+        return known[id(value)][1]
+
+    def digest(value: Any) -> str:
+        data = _canonical(to_plain(value, identify, needs_outline), noisy)
+        return hashlib.sha256(json.dumps(data, sort_keys=True).encode()).hexdigest()[:32]
+
+    try:
+        return digest(list(values))
+    except Exception as error:  # an object that is looked into may raise anything
+        trail = ", in ".join(dict.fromkeys(map(describe, reversed(path)))) or "A value"
+        raise UnidentifiableError(f"{trail} cannot be identified: {error}") from error
 
 
 def describe(value: Any) -> str:
@@ -48,47 +69,20 @@ def describe(value: Any) -> str:
     return named.__qualname__
 
 
-def _digest(data: Any) -> str:
-    return hashlib.sha256(json.dumps(_canonical(data), sort_keys=True).encode()).hexdigest()[:32]
-
-
-def _canonical(data: Any) -> Any:
+def _canonical(data: Any, noisy: set[str]) -> Any:
     if isinstance(data, list):
-        return [_canonical(item) for item in data]
+        return [_canonical(item, noisy) for item in data]
     if not isinstance(data, dict):
         return data
-    if data.get("$") in ("numpy scalar", "numpy text"):
+    kind = data.get("$", "")
+    if kind in ("numpy scalar", "numpy text"):
         scalar = from_plain(data).item()
         return to_plain(scalar) if isinstance(scalar, _SCALARS) else data
-    return {key: _canonical(item) for key, item in data.items()}
-
-
-def _settings(value: Any) -> Any:
-    if isinstance(value, FunctionType):
-        enclosed = inspect.getclosurevars(value).nonlocals
-        # Enclosed lists and dicts are where callbacks collect things, so they are no settings.
-        constants = {k: v for k, v in enclosed.items() if not isinstance(v, list | dict | set)}
-        return [value.__code__, value.__defaults__, value.__kwdefaults__, constants]
-    if isinstance(value, CodeType):
-        return [value.co_code, value.co_consts, value.co_names]
-    if isinstance(value, partial):
-        return [value.func, value.args, value.keywords]
-    if isinstance(value, BackendV2):
-        return value.options
-    if isinstance(value, Mapping):
-        return dict(value)
-    if isinstance(value, Set):
-        return sorted(map(fingerprint, value))
-    if hasattr(value, "__qualname__"):
-        return None
-    if callable(getattr(value, "backend", None)):  # Runtime's sessions and primitives
-        return [value.backend(), getattr(value, "options", None)]
-    if issparse(value):
-        return value.toarray()
-    if hasattr(value, "__array__"):  # other libraries' tensors and tables
-        return [np.asarray(value), getattr(value, "columns", None)]
-    names = [*inspect.signature(type(value).__init__).parameters, "options"]
-    kept = {name: getattr(value, name, getattr(value, f"_{name}", None)) for name in names}
-    if any(item is not None for item in kept.values()):
-        return kept
-    return {key: item for key, item in getattr(value, "__dict__", {}).items() if key[0] != "_"}
+    left_out: tuple[str, ...] = ("name", "registers") if kind == "circuit" else ()
+    if kind == "composite" and data["definition"] is not None:
+        left_out = ("recipe",)
+    if kind == "composite" and data["name"] not in noisy:
+        data = data | {"name": _SERIAL_NUMBER.sub("", data["name"])}
+    if kind == "noise model" and any(error["type"] == "qerror" for error in data["errors"]):
+        left_out = ("relaxation",)  # the errors of a backend's gates hold the same T1 and T2
+    return {key: _canonical(item, noisy) for key, item in data.items() if key not in left_out}

@@ -45,9 +45,9 @@ def formula_parts(expression: ParameterExpression) -> dict[str, Any]:
     tree = complex_tree(expression, known)
     if len(parameters) <= _MOST_PARAMETERS_IN_TEXT:
         with suppress(ValueError, SyntaxError, ArithmeticError, RecursionError):
-            parts = {"text": _text(expression), "parameters": parameters}
-            if complex_tree(read_formula(**parts), known) == tree:
-                return parts
+            text = _text(expression)
+            if complex_tree(read_formula(parameters, text), known) == tree:
+                return {"text": text, "parameters": parameters}
     return {"tree": _as_lists(tree), "parameters": parameters}
 
 

@@ -24,3 +24,8 @@ class Kind(NamedTuple):
 def attributes(*names: str) -> Callable[[Any], dict[str, Any]]:
     """The ``parts`` of objects whose attributes are their constructor's arguments."""
     return lambda value: {name: getattr(value, name) for name in names}
+
+
+def unless_none(**parts: Any) -> dict[str, Any]:
+    """The parts that are set. Leaving the others out keeps earlier fingerprints as they were."""
+    return {name: part for name, part in parts.items() if part is not None}

@@ -6,6 +6,7 @@ from typing import Any
 
 from qiskit_qcnn_noise.storage import NotPlainError, describe, from_plain, to_plain
 from qiskit_qcnn_noise.storage.envelope import pack, unpack
+from qiskit_qcnn_noise.storage.limits import LimitError
 from qiskit_qcnn_noise.storage.options import UnregisteredError, registered_name
 
 _PLACES = ("backend", "estimator")
@@ -43,7 +44,7 @@ def pack_model(kind: type, settings: dict[str, Any], state: Any, place: str | No
 
 def unpack_model(data: bytes, source: object) -> dict[str, Any]:
     """The content that `pack_model` packed. Errors name ``source``."""
-    plain = unpack("model", data, source)
+    plain, _ = unpack("model", data, source)
     with blaming(source):
         return from_plain(plain)
 
@@ -55,6 +56,8 @@ def blaming(source: object) -> Iterator[None]:
         yield
     except UnregisteredError as error:
         raise UnregisteredError(f"{source} cannot be loaded: {error}") from None
+    except LimitError as error:
+        raise LimitError(f"{source} is too large to load: {error}.") from None
     except Exception as error:
         raise ValueError(f"{source} is damaged: {type(error).__name__}: {error}") from error
 

@@ -1,16 +1,24 @@
-"""Aer noise models, through their public ``to_dict``."""
+"""Aer noise models, by the errors that their ``to_dict`` lists."""
 
 from itertools import chain
 from typing import Any
 
-from qiskit import QuantumCircuit
-from qiskit_aer.noise import NoiseModel, PauliLindbladError, QuantumError, ReadoutError
+from qiskit.circuit import Delay, QuantumCircuit
+from qiskit_aer.noise import (
+    NoiseModel,
+    PauliLindbladError,
+    QuantumError,
+    ReadoutError,
+    RelaxationNoisePass,
+)
 
 from qiskit_qcnn_noise.storage.circuits import NAMED_OPERATIONS, named_operation
 from qiskit_qcnn_noise.storage.kind import Kind, NotPlainError
+from qiskit_qcnn_noise.storage.limits import claim
 
 
 def model_parts(model: NoiseModel) -> dict[str, Any]:
+    """A model's gates and errors."""
     errors = model.to_dict()["errors"]
     for entry in errors:
         entry.pop("id", None)  # random
@@ -20,23 +28,38 @@ def model_parts(model: NoiseModel) -> dict[str, Any]:
     return {"basis_gates": model.basis_gates, "errors": errors}
 
 
-def _noise_model(basis_gates: list[str], errors: list[dict[str, Any]]) -> NoiseModel:
-    return add_errors(NoiseModel(basis_gates), errors)
+def _parts_with_relaxation(model: NoiseModel) -> dict[str, Any]:
+    """``from_backend`` adds relaxation during delays, which no public view of the model shows."""
+    passes = model._custom_noise_passes
+    if any(type(each) is not RelaxationNoisePass or each._ops != (Delay,) for each in passes):
+        raise NotPlainError("a noise model holds a custom noise pass")
+    relaxation = [
+        [each._t1s.tolist(), each._t2s.tolist(), each._dt, each._p1s.tolist()] for each in passes
+    ]
+    return model_parts(model) | ({"relaxation": relaxation} if passes else {})
+
+
+def _noise_model(basis_gates: list[str], errors: list[Any], relaxation: Any = ()) -> NoiseModel:
+    model = NoiseModel(basis_gates)
+    for t1s, t2s, dt, populations in relaxation:
+        model._custom_noise_passes.append(RelaxationNoisePass(t1s, t2s, dt, Delay, populations))
+    return add_errors(model, errors)
 
 
 def add_errors(model: NoiseModel, errors: list[dict[str, Any]]) -> NoiseModel:
+    """Add the errors that :func:`model_parts` listed."""
     for entry in errors:
-        places = entry.get("gate_qubits")
+        sites = entry.get("gate_qubits")
         if entry["type"] == "roerror":
             readout = ReadoutError(entry["probabilities"])
-            if places is None:
+            if sites is None:
                 model.add_all_qubit_readout_error(readout, warnings=False)
             else:
-                model.add_readout_error(readout, places[0], warnings=False)
-        elif places is None:
+                model.add_readout_error(readout, sites[0], warnings=False)
+        elif sites is None:
             model.add_all_qubit_quantum_error(_error(entry), entry["operations"], warnings=False)
         else:
-            model.add_quantum_error(_error(entry), entry["operations"], places[0], warnings=False)
+            model.add_quantum_error(_error(entry), entry["operations"], sites[0], warnings=False)
     return model
 
 
@@ -46,6 +69,7 @@ def _error(entry: dict[str, Any]) -> QuantumError | PauliLindbladError:
         return PauliLindbladError([steps[0]["params"][0] for steps in branches], entry["rates"])
     reach = [qubit + 1 for steps in branches for step in steps for qubit in step["qubits"]]
     width = max([*reach, *map(len, entry.get("gate_qubits", []))])
+    claim((width - 2) * len(branches), "qubits")  # any device has many narrow errors
     circuits = [QuantumCircuit(width) for _ in branches]
     for circuit, steps in zip(circuits, branches, strict=True):
         for step in steps:
@@ -58,5 +82,5 @@ def _error(entry: dict[str, Any]) -> QuantumError | PauliLindbladError:
 
 
 KINDS = [
-    Kind("noise model", NoiseModel, model_parts, _noise_model),
+    Kind("noise model", NoiseModel, _parts_with_relaxation, _noise_model),
 ]

@@ -7,6 +7,9 @@ from qiskit.circuit.controlflow import get_control_flow_name_mapping
 from qiskit.circuit.library import get_standard_gate_name_mapping
 from qiskit.transpiler import InstructionProperties, QubitProperties, Target
 
+from qiskit_qcnn_noise.storage.kind import Kind
+from qiskit_qcnn_noise.storage.limits import claim
+
 _TIMING = ("dt", "granularity", "min_length", "pulse_alignment", "acquire_alignment")
 
 
@@ -72,3 +75,15 @@ def _operation_from_data(entry: dict[str, Any]) -> Instruction | type:
     if entry["is_gate"]:
         return Gate(name, num_qubits, parameters)
     return Instruction(name, num_qubits, num_clbits, parameters)
+
+
+def stored_target(**data: Any) -> Target:
+    """Rebuild a target from a file, within the limits."""
+    claim(data["num_qubits"] or 0, "qubits")
+    for entry in data["operations"]:
+        claim(max(entry["shape"] or [0]), "qubits or parameters")
+        claim(max((qubit for site in entry["sites"] for qubit in site[0]), default=0), "qubits")
+    return target_from_data(data)
+
+
+KINDS = [Kind("target", Target, target_to_data, stored_target)]

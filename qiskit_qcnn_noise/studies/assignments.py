@@ -2,7 +2,6 @@
 
 import time
 import traceback
-import warnings
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -15,22 +14,25 @@ from sklearn.pipeline import Pipeline
 
 from qiskit_qcnn_noise.models.files import dumps, loads
 from qiskit_qcnn_noise.storage import NotPlainError, fingerprint, to_plain
+from qiskit_qcnn_noise.storage.limits import LimitError
 from qiskit_qcnn_noise.storage.models import MAY_BE_LEFT_OUT
 from qiskit_qcnn_noise.studies.store import RunRecord
+from qiskit_qcnn_noise.utils.thread_warnings import recorded_warnings
 from qiskit_qcnn_noise.utils.version import VERSION
 
 Splits = dict[str, tuple[Any, Any]]  # "train" and perhaps "test", each X and y
 
 
 class Condition(NamedTuple):
-    """Where to score a model: the arguments of ``using``, or ``None`` for as it was fitted."""
+    """A place to score a model in: the arguments of ``using``, or ``None`` for as it was fitted."""
 
     name: Any
     using: Mapping[str, Any] | None
+    is_identified: bool = True
 
 
 class Outcome(NamedTuple):
-    """What a worker sends back. The model is there only if it is new."""
+    """What a worker sends back of an assignment. The model is there only if it is new."""
 
     key: str
     record: RunRecord
@@ -50,7 +52,7 @@ class Assignment(NamedTuple):
     model: bytes | None = None
 
     def failed(self, error: BaseException) -> Outcome:
-        """The outcome of this job if ``error`` ended it."""
+        """The outcome of this assignment if ``error`` ended it."""
         if self.model is not None:  # the fit stands
             scores = {key: _failure(each, error) for key, each in self.conditions.items()}
             return Outcome(self.key, replace(self.record, scores=self.record.scores | scores))
@@ -65,47 +67,51 @@ def versions() -> dict[str, str]:
     return {"qiskit_qcnn_noise": VERSION} | {name: version(name) for name in libraries}
 
 
-def execute(job: Assignment, data: Splits) -> Outcome:
-    """Do a job. Whatever it raises becomes its recorded cause."""
+def execute(assignment: Assignment, data: Splits) -> Outcome:
+    """Do an assignment. Whatever it raises becomes its recorded cause."""
     try:
-        if job.model is None:
-            model, record, saved = _fit(job, data)
+        if assignment.model is None:
+            model, record, saved = _fit(assignment, data)
         else:
-            model, record, saved = _reload(job.model, job), job.record, None
+            model, record, saved = _reload(assignment.model, assignment), assignment.record, None
     except Exception as error:
-        return job.failed(error)
+        return assignment.failed(error)
     scores = dict(record.scores)
-    for key, condition in job.conditions.items():
+    for key, condition in assignment.conditions.items():
         seed = int(fingerprint(record.seed, key)[:8], 16)  # the same whatever else is scored
         try:
             scores[key] = {"condition": condition.name, **_score(model, condition, seed, data)}
         except Exception as error:
             scores[key] = _failure(condition, error)
-    return Outcome(job.key, replace(record, scores=scores), saved)
+    return Outcome(assignment.key, replace(record, scores=scores), saved)
 
 
-def _fit(job: Assignment, data: Splits) -> tuple[Any, RunRecord, bytes | None]:
-    model = clone(job.estimator)
+def _fit(assignment: Assignment, data: Splits) -> tuple[Any, RunRecord, bytes | None]:
+    model = clone(assignment.estimator)
     seeded = [name for name in model.get_params() if name.endswith("random_state")]
-    model.set_params(**dict.fromkeys(seeded, job.record.seed))
+    model.set_params(**dict.fromkeys(seeded, assignment.record.seed))
     start = time.perf_counter()
-    with warnings.catch_warnings(record=True) as caught:  # nobody reads a worker's own output
+    with recorded_warnings() as caught:  # nobody reads a worker's own output
         model.fit(*data["train"])
-    record = replace(job.record, seconds=time.perf_counter() - start, versions=versions())
-    record.warnings = sorted({f"{each.category.__name__}: {each.message}" for each in caught})
+    record = replace(assignment.record, seconds=time.perf_counter() - start, versions=versions())
+    record.warnings = sorted({f"{type(each).__name__}: {each}" for each in caught})
     last = model[-1] if isinstance(model, Pipeline) else model
     record.history = to_plain(getattr(last, "history_", None))
     saved = None
-    with suppress(NotPlainError):  # a pipeline, say: its scores and history are still kept
+    with suppress(
+        NotPlainError, LimitError
+    ):  # a pipeline, say: its scores and history are still kept
         saved = dumps(model)
     return model, replace(record, has_model=saved is not None), saved
 
 
-def _reload(saved: bytes, job: Assignment) -> Any:
+def _reload(saved: bytes, assignment: Assignment) -> Any:
     """The stored model, with the settings that files do not hold put back."""
-    with warnings.catch_warnings(action="ignore", category=UserWarning):
-        model = loads(saved, job.key)
-    return model.set_params(**{name: getattr(job.estimator, name) for name in MAY_BE_LEFT_OUT})
+    with recorded_warnings():  # of those very settings
+        model = loads(saved, assignment.key)
+    return model.set_params(
+        **{name: getattr(assignment.estimator, name) for name in MAY_BE_LEFT_OUT}
+    )
 
 
 def _score(model: Any, condition: Condition, seed: int, data: Splits) -> dict[str, float]:

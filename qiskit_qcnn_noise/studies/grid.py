@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from qiskit.providers import BackendV2
 
-from qiskit_qcnn_noise.storage import describe, fingerprint
+from qiskit_qcnn_noise.storage import UnidentifiableError, describe, fingerprint
 
 Grid = Mapping[str, Any] | Sequence[Mapping[str, Any]]
 
@@ -50,7 +50,10 @@ def _options(name: str, values: Any) -> list[tuple[Any, Any]]:
     if not options:
         raise ValueError(f"The grid's {name!r} has no values.")
     if len({text for text, _ in options}) < len(options):  # say, two simulators of one name
-        return [(f"{text} {fingerprint(value)[:6]}", value) for text, value in options]
+        return [
+            (f"{text} {_tag(value) or number}", value)
+            for number, (text, value) in enumerate(options)
+        ]
     return options
 
 
@@ -68,4 +71,11 @@ def label(value: Any) -> Any:
         return f"[{', '.join(str(label(item)) for item in value)}]"
     if isinstance(value, BackendV2):
         return value.name
-    return f"{describe(value)} {fingerprint(value)[:6]}"
+    return f"{describe(value)} {_tag(value)}".rstrip()
+
+
+def _tag(value: Any) -> str:
+    try:
+        return fingerprint(value)[:6]
+    except UnidentifiableError:
+        return ""

@@ -1,5 +1,6 @@
 """A sweep's table: building it, reading it back, and summing it up."""
 
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -27,12 +28,24 @@ def table(rows: Iterable[tuple[Run, Mapping[str, Any], Mapping[str, Any]]]) -> p
 
 
 def load_sweep(folder: StrPath) -> pd.DataFrame:
-    """Return the table of every run in a sweep's folder, whichever call made it."""
-    store = Store(Path(folder).absolute())
-    keys = sorted(path.stem for path in Path(folder).glob("*.run"))
-    if not keys:
-        raise FileNotFoundError(f"There are no runs of a sweep in {folder}.")
-    runs = [Run(key, store.record(key), store) for key in keys]
+    """Return the table of every run in a sweep's folder, whichever call made it.
+
+    A run whose file cannot be read is left out, with a warning that names the file.
+
+    Args:
+        folder: The ``out`` of one or more sweeps.
+
+    Example:
+        >>> results = qn.studies.load_sweep("runs")
+    """
+    store, runs = Store(Path(folder).absolute()), []
+    for key in sorted(path.stem for path in Path(folder).glob("*.run")):
+        try:
+            runs.append(Run(key, store.record(key), store))
+        except (OSError, ValueError) as error:
+            warnings.warn(f"A run is left out of the table: {error}", stacklevel=2)
+    if not runs:
+        raise FileNotFoundError(f"There are no readable runs of a sweep in {folder}.")
     runs.sort(key=lambda run: (str(run.record.point), run.record.seed))
     return table(
         (run, run.record.point, scores)

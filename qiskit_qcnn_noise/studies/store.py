@@ -9,7 +9,8 @@ import pandas as pd
 
 from qiskit_qcnn_noise.models.files import loads
 from qiskit_qcnn_noise.storage import from_plain, to_plain
-from qiskit_qcnn_noise.storage.envelope import pack, unpack
+from qiskit_qcnn_noise.storage.envelope import pack, read, unpack
+from qiskit_qcnn_noise.storage.models import blaming
 from qiskit_qcnn_noise.utils.files import StrPath, write_atomically
 
 
@@ -72,9 +73,10 @@ class Store:
     def record(self, key: str) -> RunRecord:
         """Read a run's record. Raises ``FileNotFoundError`` or ``ValueError``."""
         source = self._name(f"{key}.run")
-        content = unpack("run", self._read(f"{key}.run"), source)
-        history = content.pop("history")  # decoded only when asked for
-        return RunRecord(**from_plain(content), history=history)
+        content, _ = unpack("run", self._read(f"{key}.run"), source)
+        with blaming(source):
+            history = content.pop("history")  # decoded only when asked for
+            return RunRecord(**from_plain(content), history=history)
 
     def finished(self, key: str) -> RunRecord | None:
         """The record of a run that need not be fitted again: not failed, missing or damaged."""
@@ -99,7 +101,7 @@ class Store:
 
     def _read(self, name: str) -> bytes:
         if self._folder:
-            return (self._folder / name).read_bytes()
+            return read(self._folder / name)
         if name not in self._memory:
             raise FileNotFoundError(name)
         return self._memory[name]

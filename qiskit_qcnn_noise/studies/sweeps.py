@@ -1,5 +1,6 @@
 """Fit and score an estimator over a grid and seeds, keeping each result as it ends."""
 
+import uuid
 import warnings
 from collections.abc import Iterable, Mapping
 from contextlib import closing
@@ -12,7 +13,7 @@ from sklearn.exceptions import FitFailedWarning
 from tqdm import tqdm
 
 from qiskit_qcnn_noise.models.base import PLACE
-from qiskit_qcnn_noise.storage import describe, fingerprint
+from qiskit_qcnn_noise.storage import UnidentifiableError, fingerprint
 from qiskit_qcnn_noise.studies.assignments import Assignment, Condition, Splits
 from qiskit_qcnn_noise.studies.grid import Grid, expand, label
 from qiskit_qcnn_noise.studies.results import table
@@ -54,7 +55,8 @@ def sweep(
         seeds: The values of ``random_state``, or how many, counting from 0.
         conditions: Where to score each fitted model: by name, the arguments of ``using``. ``{}``
             is exact simulation and ``None`` is as the model was fitted, which is the default.
-        out: A folder that keeps each run as it ends. Runs found there are not repeated.
+        out: A folder that keeps each run as it ends. Runs found there are not repeated,
+            unless anything that decides them has changed or cannot be identified.
         n_jobs: How many local processes to use, as in joblib.
         client: A ``distributed.Client`` to use in their place. Its workers need no shared disk.
         progress: Show progress and time left, under this title if it is text.
@@ -62,25 +64,40 @@ def sweep(
     Returns:
         A row for each point, seed and condition, with ``train_loss``, ``train_score``,
         ``test_loss``, ``test_score``, ``error`` and ``run``. A run has ``history`` and ``model``.
+
+    Example:
+        >>> results = qn.sweep(qn.QMLPClassifier(), {"num_layers": [1, 2]}, X, y, seeds=3)
+        >>> qn.studies.summarize(results)
     """
     if (X_test is None) != (y_test is None):
         raise ValueError("Give X_test and y_test together.")
     data = {"train": (X, y)} | ({} if X_test is None else {"test": (X_test, y_test)})
-    named = _conditions(conditions)
-    planned = _plan(estimator, grid, data, _seeds(seeds), dict(named))
+    unidentified: set[str] = set()
+    named = _conditions(conditions, unidentified)
+    planned = _plan(estimator, grid, data, _seeds(seeds), dict(named), unidentified)
     store = Store(None if out is None else make_folder(out))
+    for cause in sorted(unidentified) if out is not None else ():
+        warnings.warn(f"No stored result is reused for this, since {cause}", stacklevel=2)
 
-    records = {job.key: store.finished(job.key) for job in planned}
-    jobs = [rest for job in planned if (rest := _what_is_left(job, records[job.key], store))]
+    records = {assignment.key: store.finished(assignment.key) for assignment in planned}
+    assignments = [
+        rest
+        for assignment in planned
+        if (rest := _what_is_left(assignment, records[assignment.key], store))
+    ]
     bar = tqdm(
         desc=progress if isinstance(progress, str) else "sweep",
         total=len(planned),
-        initial=len(planned) - len(jobs),
+        initial=len(planned) - len(assignments),
         unit="run",
         smoothing=0,
         disable=not progress,
     )
-    work = run_locally(jobs, data, n_jobs) if client is None else run_on_dask(jobs, data, client)
+    work = (
+        run_locally(assignments, data, n_jobs)
+        if client is None
+        else run_on_dask(assignments, data, client)
+    )
     with bar, closing(work):
         for outcome in work:
             store.add(*outcome)
@@ -89,13 +106,13 @@ def sweep(
 
     results = table(
         (
-            Run(job.key, record, store),
-            job.record.point | {"condition": name},
+            Run(assignment.key, record, store),
+            assignment.record.point | {"condition": condition.name},
             record.scores.get(key, {}),
         )
-        for job in planned
-        if (record := records[job.key])
-        for key, (name, _) in named
+        for assignment in planned
+        if (record := records[assignment.key])
+        for key, condition in named
     )
     for text in sorted({text for run in results["run"] for text in run.record.warnings}):
         warnings.warn(f"Runs of the sweep warned: {text}", stacklevel=2)
@@ -112,7 +129,18 @@ def _seeds(seeds: int | Iterable[int]) -> list[int]:
     return chosen
 
 
-def _conditions(conditions: Mapping[Any, Any] | None) -> list[tuple[str, Condition]]:
+def _identify(unidentified: set[str], *values: Any) -> str | None:
+    """The values' fingerprint. If they have none, the cause joins ``unidentified``."""
+    try:
+        return fingerprint(*values)
+    except UnidentifiableError as error:
+        unidentified.add(str(error))
+        return None
+
+
+def _conditions(
+    conditions: Mapping[Any, Any] | None, unidentified: set[str]
+) -> list[tuple[str, Condition]]:
     if conditions is None:
         return [(fingerprint(None), Condition(None, None))]
     valid = isinstance(conditions, Mapping) and len(conditions) > 0
@@ -124,17 +152,24 @@ def _conditions(conditions: Mapping[Any, Any] | None) -> list[tuple[str, Conditi
     for using in conditions.values():
         for argument in using or ():
             check_choice("Each argument of a condition", argument, PLACE)
-    return [
-        (fingerprint(using), Condition(label(name), using)) for name, using in conditions.items()
-    ]
+    named = []
+    for name, using in conditions.items():
+        key = _identify(unidentified, using)
+        named.append((key or f"named {label(name)}", Condition(label(name), using, bool(key))))
+    return named
 
 
 def _plan(
-    estimator: Any, grid: Grid, data: Splits, seeds: list[int], conditions: dict[str, Condition]
+    estimator: Any,
+    grid: Grid,
+    data: Splits,
+    seeds: list[int],
+    conditions: dict[str, Condition],
+    unidentified: set[str],
 ) -> list[Assignment]:
     """Every run of the sweep. Its key covers all settings, not only those of the grid."""
-    data_key = fingerprint(data)
-    jobs = []
+    data_key = _identify(unidentified, data) or uuid.uuid4().hex
+    assignments = []
     seen: dict[str, dict[str, Any]] = {}
     for values, labels in expand(grid, estimator.get_params()):
         steps = {name: clone(step) for name, step in values.items() if hasattr(step, "get_params")}
@@ -145,7 +180,7 @@ def _plan(
         settings = model.get_params()
         if any(settings[name] for name, own in own_names.items() if own == "checkpoint"):
             raise ValueError("The runs of a sweep cannot share a checkpoint: use out= instead.")
-        point_key = fingerprint(describe(model), settings)
+        point_key = _identify(unidentified, type(model), settings) or uuid.uuid4().hex
         if point_key in seen:
             raise ValueError(f"The points {seen[point_key]} and {labels} have the same settings.")
         seen[point_key] = labels
@@ -154,22 +189,24 @@ def _plan(
         }
         for seed in seeds:
             key = fingerprint(VERSION, point_key, data_key, seed)
-            jobs.append(Assignment(key, model, RunRecord(labels, seed, shown), conditions))
-    return jobs
+            assignments.append(Assignment(key, model, RunRecord(labels, seed, shown), conditions))
+    return assignments
 
 
-def _what_is_left(job: Assignment, done: RunRecord | None, store: Store) -> Assignment | None:
+def _what_is_left(
+    assignment: Assignment, done: RunRecord | None, store: Store
+) -> Assignment | None:
     if done is None:
-        return job
+        return assignment
     missing = {
         key: condition
-        for key, condition in job.conditions.items()
-        if key not in done.scores or "error" in done.scores[key]
+        for key, condition in assignment.conditions.items()
+        if not condition.is_identified or key not in done.scores or "error" in done.scores[key]
     }
     if not missing:
         return None
-    model = store.model_bytes(job.key) if done.has_model else None
-    return job._replace(record=done, conditions=missing, model=model)
+    model = store.model_bytes(assignment.key) if done.has_model else None
+    return assignment._replace(record=done, conditions=missing, model=model)
 
 
 def _report_failures(results: pd.DataFrame) -> None:

@@ -186,7 +186,7 @@ def test_a_cut_or_a_flipped_bit_is_refused(path):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"format_version": 2, "written_by": "9.0"}, "model.qnn was written by the newer .* 9.0"),
+        ({"format_version": 99, "written_by": "9.0"}, "model.qnn was written by the newer .* 9.0"),
         ({"format": "qiskit_qcnn_noise run"}, "model.qnn is not a saved model"),
         ({"content": {"estimator": "Popen", "settings": {}}}, "model.qnn cannot be loaded.*Popen"),
     ],

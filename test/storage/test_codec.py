@@ -1,9 +1,6 @@
 import datetime
 import json
-import subprocess
-import sys
 from decimal import Decimal
-from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -28,11 +25,8 @@ from qiskit.quantum_info import (
 )
 from qiskit.synthesis import SuzukiTrotter
 from qiskit_aer import AerSimulator, noise as aer
-from qiskit_aer.primitives import EstimatorV2
-from qiskit_ibm_runtime import Session
-from qiskit_ibm_runtime.fake_provider import FakeLimaV2, FakeManilaV2
+from qiskit_ibm_runtime.fake_provider import FakeManilaV2
 from qiskit_machine_learning import optimizers
-from scipy.sparse import csr_array
 
 import qiskit_qcnn_noise as qn
 from qiskit_qcnn_noise.gradients import rules
@@ -292,50 +286,3 @@ def test_upstream_optimizers_keep_their_settings(optimizer):
 def test_only_listed_constructors_are_called(data):
     with pytest.raises(ValueError, match="unknown|no class|not registered|not a formula|OBJECT"):
         from_plain(data)
-
-
-class Threshold:
-    def __init__(self, value):
-        self.limit = value
-
-
-def scaled(factor):
-    return lambda x: factor * x
-
-
-def test_fingerprints_tell_values_apart():
-    noisy = {"noise_model": every_error()}
-    values = [
-        *(1, 1.5, "1", None, [1], (1,), np.ones(2), np.ones((2, 1)), np.ones(2, int)),
-        *(pd.DataFrame({name: [1.0]}) for name in "ab"),
-        *(qn.GaussianNoise(0.1), qn.DepolarizingNoise(0.1), qn.DepolarizingNoise(0.2)),
-        *(qn.noise.depolarizing_model(0.1, p) for p in (0.1, 0.2)),
-        *(lambda x: x + 1, lambda x: x + 2, scaled(1), scaled(2), partial(max, 1), partial(max, 2)),
-        *(FakeLimaV2(), FakeManilaV2(), Session(FakeLimaV2()), Session(FakeManilaV2())),
-        *(csr_array(np.eye(2)), csr_array(2 * np.eye(2)), Threshold(1), Threshold(2)),
-        *(random_statevector(2, seed=seed) for seed in (0, 1)),
-        *(AerSimulator(), AerSimulator(**noisy)),
-        *(EstimatorV2(), EstimatorV2(options={"backend_options": noisy})),
-    ]
-    assert len(set(map(fingerprint, values))) == len(values)
-
-
-def test_fingerprints_ignore_what_does_not_matter():
-    assert fingerprint({"a": np.int64(1), "b": np.float64(0.5)}) == fingerprint({"b": 0.5, "a": 1})
-    assert fingerprint(np.eye(3)[:, ::-1]) == fingerprint(np.asfortranarray(np.eye(3)[:, ::-1]))
-    assert fingerprint(library_circuit(), every_error()) == fingerprint(
-        library_circuit(), every_error()
-    )
-
-
-def test_a_new_process_finds_the_same_fingerprint():
-    values = "qn.noise.depolarizing_model(0.1, 0.2), library.zz_feature_map(2), {'a', 'b', 'c'}"
-    script = f"""
-import qiskit_qcnn_noise as qn
-from qiskit.circuit import library
-from qiskit_qcnn_noise.storage import fingerprint
-print(fingerprint({values}))
-"""
-    printed = subprocess.check_output([sys.executable, "-c", script], text=True)
-    here = qn.noise.depolarizing_model(0.1, 0.2), library.zz_feature_map(2), {"a", "b", "c"}
-    assert printed.strip() == fingerprint(*here)

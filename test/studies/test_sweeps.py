@@ -1,17 +1,22 @@
 import shutil
+import threading
+import time
+import warnings
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from joblib import parallel_config
 from qiskit_aer import AerSimulator
 from sklearn.base import clone
 from sklearn.exceptions import FitFailedWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 import qiskit_qcnn_noise as qn
+from qiskit_qcnn_noise.storage.envelope import pack
 from qiskit_qcnn_noise.studies import load_sweep, sweeps
 
 LAYERS = {"num_layers": [1, 2]}
@@ -210,3 +215,75 @@ def test_a_sweep_of_format_version_1_still_loads():
     for row in results.itertuples():
         assert row.run.model.mean_loss(X, y) == pytest.approx(row.train_loss, abs=1e-10)
         assert row.run.history["epoch"].iloc[-1] == 5
+
+
+@pytest.mark.parametrize(
+    "damage", [b"", b"\x1f\x8b", pack("run", []), pack("run", {"seed": 1})], ids=range(4)
+)
+def test_a_damaged_run_is_named_and_the_others_load(run, tmp_path, damage):
+    lost, kept = run()["run"]
+    (tmp_path / f"{lost}.run").write_bytes(damage)
+    with pytest.warns(UserWarning, match=f"{lost}.run is damaged"):
+        assert load_sweep(tmp_path)["run"].tolist() == [kept]
+
+
+def test_an_estimators_noise_is_part_of_a_run_and_of_a_condition(run, fits):
+    def losses(p):
+        estimator = qn.ExactEstimator(qn.noise.depolarizing_model(p, p))
+        fitted = run({"estimator": [estimator]})
+        scored = run({}, conditions={"noisy": {"estimator": estimator}})
+        return fitted["train_loss"][0], scored["train_loss"][0]
+
+    weak, strong, again = map(losses, (0.001, 0.3, 0.001))
+    assert again == weak
+    assert np.abs(np.subtract(weak, strong)).min() > 1e-3
+    assert len(fits) == 3
+
+
+def test_a_changed_closure_is_a_new_run(run, tiny):
+    factors = [1]
+
+    def losses():
+        steps = FunctionTransformer(lambda X: X ** factors[0]), tiny
+        return run({}, make_pipeline(*steps))[["train_loss", "run"]].iloc[0].tolist()
+
+    first, same = losses(), losses()
+    factors[0] = 2
+    assert first == same
+    assert losses()[0] != first[0]
+
+
+def test_what_cannot_be_identified_is_never_reused(run, fits, tiny):
+    lock, calls = threading.Lock(), []
+
+    class Locked(qn.ExactEstimator):
+        def run(self, pubs, *, precision=None):
+            with lock:
+                calls.append(pubs)
+            return super().run(pubs, precision=precision)
+
+    for count in (1, 2):
+        with pytest.warns(UserWarning, match="No stored result is reused.*lock"):
+            run({"callback": [lambda *_: lock.locked(), lambda *_: lock.locked()]})
+        assert len(fits) == 2 * count
+    for _ in range(2):
+        calls.clear()
+        with pytest.warns(UserWarning, match="No stored result is reused.*Locked"):
+            run({}, conditions={"locked": {"estimator": Locked()}})
+        assert calls
+    assert len(fits) == 5
+
+
+def test_warnings_stay_with_their_run_on_threads(run):
+    class Wary(LogisticRegression):
+        def fit(self, X, y):
+            time.sleep(0.05)
+            warnings.warn(f"C is {self.C}", stacklevel=1)
+            warnings.warn("of all", stacklevel=1)
+            time.sleep(0.05)
+            return super().fit(X, y)
+
+    with parallel_config("threading"), pytest.warns(UserWarning, match="Runs of the sweep warned"):
+        results = run({"C": [1, 2, 3, 4]}, Wary(), n_jobs=2)
+    for row in results.itertuples():
+        assert row.run.record.warnings == [f"UserWarning: C is {row.C}", "UserWarning: of all"]

@@ -6,6 +6,7 @@ import time
 
 import pandas as pd
 import pytest
+from joblib import parallel_config
 from sklearn.dummy import DummyClassifier
 from sklearn.exceptions import FitFailedWarning
 
@@ -31,6 +32,12 @@ def test_results_depend_on_neither_order_nor_workers(tiny, data, serial):
     backwards = {name: values[::-1] for name, values in grid().items()}
     results = qn.sweep(tiny, backwards, **data, seeds=[2, 1, 0], progress=False, n_jobs=2)
     pd.testing.assert_frame_equal(results[::-1].reset_index(drop=True), serial, check_exact=True)
+
+
+def test_joblibs_multiprocessing_backend_gives_the_same(tiny, data, serial):
+    with parallel_config("multiprocessing"):
+        results = qn.sweep(tiny, grid(), **data, **QUIET, n_jobs=2)
+    pd.testing.assert_frame_equal(results, serial, check_exact=True)
 
 
 def test_a_worker_that_dies_fails_only_its_own_run_and_workers_share_the_cores(data):

@@ -1,0 +1,147 @@
+"""What decides the behaviour of an object that is not plain data.
+
+Installed libraries count by name and version. A user's own code counts by its instructions and by
+all that they reach: enclosed values, globals, helpers, classes and modules.
+"""
+
+import copyreg
+import dis
+import re
+import sys
+from collections.abc import Iterator, Mapping
+from functools import cached_property, lru_cache
+from importlib import import_module
+from pathlib import Path
+from types import CodeType, FunctionType, MappingProxyType, ModuleType
+from typing import Any
+
+import numpy as np
+from qiskit.circuit import Instruction, QuantumCircuit
+from qiskit.providers import BackendV2, Options
+from qiskit.quantum_info import DensityMatrix, Statevector
+from scipy.sparse import issparse
+
+_READS_OUTSIDE = re.compile(
+    r"open|input|eval|exec|globals|environ|getenv|load|loadtxt|loadmat|genfromtxt|fromfile|read_\w+"
+)
+
+
+def holds_own_code(value: Any) -> bool:
+    """Whether its class is a user's, so that its plain data would not say how it behaves."""
+    # A circuit or a gate is all in its definition.
+    return not isinstance(value, QuantumCircuit | Instruction) and _is_own(value.__class__)
+
+
+def outline(value: Any) -> Any:
+    """The parts that stand for ``value``. They may need outlines themselves.
+
+    An object counts by all that pickling would keep, or by its ``_identity()`` if it has caches.
+    """
+    if isinstance(value, FunctionType):
+        return _function(value)
+    if isinstance(value, CodeType):
+        counts = [value.co_argcount, value.co_kwonlyargcount, value.co_varnames]
+        return [value.co_code, value.co_exceptiontable, value.co_consts, value.co_names, counts]
+    if isinstance(value, type):
+        if _is_own(value):
+            return [value.__bases__, _members(value)]
+        return [value.__module__, _release(str(value.__module__))]
+    if isinstance(value, ModuleType):
+        return [value.__name__, _release(value.__name__) or _members(value)]
+    if isinstance(value, property):
+        return [value.fget, value.fset]
+    if isinstance(value, staticmethod | classmethod | cached_property):
+        return value.func if isinstance(value, cached_property) else value.__func__
+    if isinstance(value, set | frozenset):
+        return list(value)
+    if isinstance(value, MappingProxyType | Options):
+        return dict(value)
+    if isinstance(value, Statevector | DensityMatrix):
+        return [np.asarray(value), None]
+    if issparse(value):
+        return value.toarray()
+    return _runner(value) or _instance(value)
+
+
+def _runner(value: Any) -> Any:
+    """Backends and IBM's clients, which hold connections and credentials that are never read."""
+    classes = {(cls.__module__.partition(".")[0], cls.__name__) for cls in type(value).__mro__}
+    if isinstance(value, BackendV2):
+        if any(name == "IBMBackend" for _, name in classes):
+            return [value.name]
+        return [type(value).__name__, value.target, value.options]
+    if ("qiskit_ibm_runtime", "QiskitRuntimeService") in classes:
+        return ["service"]
+    if any(package == "qiskit_ibm_runtime" for package, _ in classes) and hasattr(
+        value, "_backend"
+    ):
+        return [
+            type(value),
+            value._backend,
+            getattr(value, "options", None),
+        ]  # a session, or a primitive
+    return None
+
+
+def _instance(value: Any) -> Any:
+    if callable(getattr(type(value), "_identity", None)):
+        return [type(value), value._identity()]
+    reducer = copyreg.dispatch_table.get(type(value))
+    recipe = reducer(value) if reducer else value.__reduce_ex__(4)
+    if isinstance(recipe, str):  # pickled by its name, as a cached function is
+        return [type(value), recipe, getattr(value, "__wrapped__", None)]
+    return [type(value), *(list(part) if isinstance(part, Iterator) else part for part in recipe)]
+
+
+def _function(function: FunctionType) -> Any:
+    enclosed = [cell.cell_contents for cell in function.__closure__ or ()]
+    given = [enclosed, function.__defaults__, function.__kwdefaults__]
+    module = function.__globals__.get("__name__", "")
+    if release := _release(module):
+        return [module, release, function.__code__.co_firstlineno, given]
+    reached = {}
+    for step in _instructions(function.__code__):
+        if step.opname in ("LOAD_GLOBAL", "LOAD_NAME") and step.argval in function.__globals__:
+            reached[step.argval] = function.__globals__[step.argval]
+        elif step.opname == "IMPORT_NAME":
+            reached[f"import {step.argval}"] = import_module(step.argval)
+        if step.opcode in dis.hasname and _READS_OUTSIDE.fullmatch(step.argval):
+            raise TypeError(f"it uses {step.argval!r}, so it may depend on what is not in its code")
+    return [function.__code__, given, reached, vars(function)]
+
+
+def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
+    yield from dis.get_instructions(code)
+    for inner in code.co_consts:
+        if isinstance(inner, CodeType):
+            yield from _instructions(inner)
+
+
+def _members(owner: type | ModuleType) -> Mapping[str, Any]:
+    """What was written in a class or a module, without Python's bookkeeping."""
+    return {
+        name: member
+        for name, member in vars(owner).items()
+        if not name.startswith(("__", "_abc_"))
+        or isinstance(member, FunctionType | staticmethod | classmethod)
+    }
+
+
+@lru_cache(maxsize=512)
+def _is_own(cls: Any) -> bool:
+    module = cls.__module__ or "qiskit"  # its singleton gates' classes have none
+    if module in ("abc", "types"):  # which a class that is made by a call takes for its own
+        return not hasattr(sys.modules[module], cls.__name__)
+    return not _release(module)
+
+
+def _release(module_name: str) -> str | None:
+    """The installed library that a module belongs to and its version, or None for a user's own."""
+    package = module_name.partition(".")[0]
+    if package in sys.stdlib_module_names:
+        return "python"
+    names = vars(sys.modules[package]) if package in sys.modules and package != "__main__" else {}
+    folders = Path(names.get("__file__") or next(iter(names.get("__path__", ())), "")).parts
+    if package == "qiskit_qcnn_noise" or {"site-packages", "dist-packages"} & set(folders):
+        return f"{package} {names.get('__version__')}"
+    return None
