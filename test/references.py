@@ -169,5 +169,10 @@ def unlabelled_density(circuit, model, state=None):
     whole = QuantumCircuit(circuit.qubits)
     for item in synthesis(circuit, model).data:
         gate = item.operation
-        whole.append(gate if item.name == "reset" else UnitaryGate(gate, gate.name), item.qubits)
+        whole.append(
+            gate
+            if item.name == "reset"
+            else UnitaryGate(np.ascontiguousarray(gate.to_matrix()), gate.name),
+            item.qubits,
+        )
     return aer_density(whole, model, state)

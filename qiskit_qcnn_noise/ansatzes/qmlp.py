@@ -29,8 +29,8 @@ def qmlp_circuit(
     Args:
         num_qubits: The width.
         num_layers: How many layers. An ansatz is used once, as it is.
-        feature_map: Takes the place of H and RZ(x) on each qubit.
-        ansatz: Takes the place of all layers.
+        feature_map: Replaces H and RZ(x) on each qubit.
+        ansatz: Replaces all layers.
         reencode: Encode before every layer, each input times a scale plus an offset. A layer's
             weights start with its scales, then its offsets.
     """

@@ -5,6 +5,7 @@ from dataclasses import replace
 from qiskit.circuit import CircuitError, ParameterVector, QuantumCircuit
 
 from qiskit_qcnn_noise.circuits.special_unitary import SpecialUnitaryGate
+from qiskit_qcnn_noise.circuits.steps import with_instructions
 from qiskit_qcnn_noise.circuits.task import Task
 
 ADVERSARY = "the adversary's change"
@@ -28,9 +29,7 @@ def perturbed(task: Task) -> Task:
     """The task with the adversary's gates. Their weights follow the task's own."""
     width = task.circuit.num_qubits
     numbers, position = ParameterVector("_adversary", 3 * width), _end_of_encoding(task)
-    circuit = task.circuit.copy_empty_like()
-    for item in task.circuit.data[:position]:
-        circuit.append(item)
+    circuit = with_instructions(task.circuit, task.circuit.data[:position])
     for qubit in range(width):
         gate = SpecialUnitaryGate(numbers[3 * qubit : 3 * qubit + 3], label=ADVERSARY)
         circuit.append(gate, [qubit])
@@ -44,10 +43,7 @@ def unperturbed(task: Task) -> Task:
     kept = [item for item in task.circuit.data if item.label != ADVERSARY]
     if len(kept) == len(task.circuit.data):
         return task
-    circuit = task.circuit.copy_empty_like()
-    for item in kept:
-        circuit.append(item)
-    return replace(task, circuit=circuit)
+    return replace(task, circuit=with_instructions(task.circuit, kept))
 
 
 def with_perturbation(

@@ -1,7 +1,7 @@
 """A circuit as a flat list of steps: nested gates opened, loops unrolled, conditions spelt out."""
 
 import operator
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -21,6 +21,7 @@ from qiskit.circuit import (
 from qiskit.circuit.classical import expr
 from qiskit.circuit.library import PauliEvolutionGate, UnitaryGate, get_standard_gate_name_mapping
 from qiskit.quantum_info import SparseObservable, SparsePauliOp
+from qiskit.transpiler import TranspilerError
 
 from qiskit_qcnn_noise.circuits.special_unitary import SpecialUnitaryGate
 
@@ -103,10 +104,34 @@ def unshared(circuit: QuantumCircuit) -> QuantumCircuit:
     twin = circuit.copy_empty_like()
     for item in circuit.data:
         if item.is_control_flow():
-            blocks = map(unshared, item.operation.blocks)
-            item = item.replace(operation=item.operation.replace_blocks(blocks))
+            bodies = map(unshared, item.operation.blocks)
+            item = item.replace(operation=item.operation.replace_blocks(bodies))
         elif not item.is_standard_gate():
             item = item.replace(operation=item.operation.copy())
+        twin.append(item, copy=False)
+    return twin
+
+
+def without_final_measurements(circuit: QuantumCircuit) -> QuantumCircuit:
+    """A circuit as an estimator runs it: the observables say what to measure at its end.
+
+    Qiskit's own method also drops a qubit's last measurement if a later ``if_test`` reads its bit.
+    """
+    if "measure" not in circuit.count_ops():
+        return circuit
+    kept, busy = [], set[Any]()
+    for item in reversed(circuit.data):
+        wires = {*item.qubits, *item.clbits}
+        if item.name not in ("measure", "barrier") or not busy.isdisjoint(wires):
+            kept.append(item)
+            busy |= set() if item.name == "barrier" else wires
+    return with_instructions(circuit, reversed(kept))
+
+
+def with_instructions(circuit: QuantumCircuit, items: Iterable[Any]) -> QuantumCircuit:
+    """A circuit with the same wires and layout, and these instructions."""
+    twin = circuit.copy_empty_like()
+    for item in items:
         twin.append(item, copy=False)
     return twin
 
@@ -124,7 +149,7 @@ def flatten(circuit: QuantumCircuit, keep: Collection[str] = ()) -> list[Step]:
 
 
 def steps_within(body: QuantumCircuit, outer: Step, keep: Collection[str] = ()) -> Iterator[Step]:
-    """The steps of ``body`` when it takes the place of ``outer``."""
+    """The steps of ``body`` when it stands for ``outer``."""
     qubits = dict(zip(body.qubits, outer.qubits, strict=True))
     clbits = dict(zip(body.clbits, outer.clbits, strict=False))
     for instruction in body.data:
@@ -156,21 +181,23 @@ def _is_leaf(operation: Any) -> bool:
 
 def definition(operation: Operation) -> QuantumCircuit:
     """What an operation is made of."""
-    if not isinstance(operation, Instruction):  # a Clifford, or an annotated gate
+    if getattr(operation, "definition", None) is not None:
+        return operation.definition
+    if isinstance(operation, Instruction) and hasattr(operation, "__array__"):
+        if not is_symbolic(operation):
+            return alone(UnitaryGate(operation.to_matrix()))
+    try:  # a Clifford, an annotated gate, or one that only the transpiler can synthesise
         return transpile(
             alone(operation),
             basis_gates=["u", "cx"],
             optimization_level=0,
             qubits_initially_zero=False,
         )
-    if operation.definition is not None:
-        return operation.definition
-    if hasattr(operation, "__array__") and not is_symbolic(operation):
-        return alone(UnitaryGate(operation.to_matrix()))
-    raise ValueError(
-        f"The instruction {operation.name!r} is not supported: it has no definition in gates, "
-        "and no fixed matrix."
-    )
+    except TranspilerError:
+        raise ValueError(
+            f"The instruction {operation.name!r} is not supported: it has no definition in gates, "
+            "and no fixed matrix."
+        ) from None
 
 
 def _control_flow(step: Step, clbits: dict[Clbit, int], keep: Collection[str]) -> Iterator[Step]:
@@ -232,7 +259,7 @@ _BINARY = {
 def _evaluate(node: expr.Expr, read: Callable[[Clbit], int]) -> int:
     mask = 2 ** getattr(node.type, "width", 1) - 1
     if isinstance(node, expr.Var):
-        return sum(read(bit) << place for place, bit in enumerate(_bits_of(node)))
+        return sum(read(bit) << power for power, bit in enumerate(_bits_of(node)))
     if isinstance(node, expr.Value):
         return int(node.value)
     if isinstance(node, expr.Cast):

@@ -20,7 +20,7 @@ from qiskit_qcnn_noise.primitives.estimator_runner import EstimatorRunner
 from qiskit_qcnn_noise.primitives.exact_estimator import ExactEstimator
 from qiskit_qcnn_noise.runner import Runner
 from qiskit_qcnn_noise.simulator.ensembles import Ensembles
-from qiskit_qcnn_noise.simulator.simulation import Simulation
+from qiskit_qcnn_noise.simulator.simulation import BLOCK_NOISES, Simulation
 from qiskit_qcnn_noise.utils.checks import check_choice, check_count, check_range
 
 
@@ -47,7 +47,7 @@ class Place:
     ) -> None:
         self.noise = Mixture.of(noise)
         self.shots = None if shots is None else check_count("shots", shots)
-        check_choice("block_noise", block_noise, ("channel", "gates"))
+        check_choice("block_noise", block_noise, BLOCK_NOISES)
         self.rng = np.random.default_rng(seed)
         self._seed = seed if isinstance(seed, int) else None
         if mitigation is not None and check_range("mitigation", mitigation, 0, 1) == 1:
@@ -65,6 +65,7 @@ class Place:
             raise TypeError(f"device_options must be a DeviceOptions, got {device_options!r}.")
         errors, self.device, self.estimator = ErrorTable(self.noise.models), None, estimator
         if type(estimator) is ExactEstimator:
+            block_noise = estimator.block_noise if block_noise == "gates" else block_noise
             errors, estimator = estimator.errors, None
         options = DeviceOptions()
         if device_options is not None and backend is None:
@@ -157,6 +158,8 @@ def _for_rehearsal(options: DeviceOptions, is_simulated: bool, has_device: bool)
         cause = "device_options cannot act on an estimator"
     elif options.sampler_options:
         cause = "The simulator cannot apply sampler_options"
+    elif options.max_shots is not None:
+        cause = "max_shots is the budget of another maker's device"
     elif options.layout is not None and not has_device:
         cause = "layout needs a device, or noise=device_model(...)"
     elif not (has_device or options.mitigate_readout or options == DeviceOptions()):

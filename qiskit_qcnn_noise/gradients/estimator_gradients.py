@@ -18,6 +18,7 @@ from qiskit_qcnn_noise.gradients.rules import Adjoint, FiniteDifference
 from qiskit_qcnn_noise.noise.errors import ErrorTable
 from qiskit_qcnn_noise.primitives.exact_estimator import ExactEstimator
 from qiskit_qcnn_noise.primitives.precision import scatter_of
+from qiskit_qcnn_noise.primitives.templates import block_parameters
 from qiskit_qcnn_noise.simulator.simulation import Simulation
 
 Batch = tuple[QuantumCircuit, Any, np.ndarray, list[int]]
@@ -51,9 +52,9 @@ class _BatchedGradient(BaseEstimatorGradient):
         batches: list[Batch] = []
         for members in groups.values():
             first = members[0]
-            places = {parameter: i for i, parameter in enumerate(circuits[first].parameters)}
+            positions = {parameter: i for i, parameter in enumerate(circuits[first].parameters)}
             rows = np.array([parameter_values[index] for index in members], float)
-            columns = [places[parameter] for parameter in parameters[first]]
+            columns = [positions[parameter] for parameter in parameters[first]]
             batches.append((circuits[first], observables[first], rows, columns))
         gradients: dict[int, np.ndarray] = {}
         for members, found in zip(groups.values(), self._gradients(batches, options), strict=True):
@@ -106,16 +107,27 @@ class FiniteDifferenceGradient(_BatchedGradient):
     def _gradients(self, batches: list[Batch], options: dict[str, Any]) -> list[np.ndarray]:
         precision = options.get("precision")
         rule = self.rule.suited(scatter_of(self._estimator, precision))
-        pubs, moves = [], []
+        holds_errors = (  # no step may cross a jump of a block's synthesis
+            type(self._estimator) is ExactEstimator
+            and self._estimator.errors.names
+            and any(block_parameters(batch[0]) for batch in batches)
+        )
+        pubs, moves, found = [], [], []
         for circuit, observable, rows, columns in batches:
+            sums = PauliSums([read_observable(observable, circuit.num_qubits)])
             frequencies = np.ones(rows.shape[1])
             if rule.is_suited:
-                paulis = PauliSums([read_observable(observable, circuit.num_qubits)]).paulis
-                task = Task(circuit, (), tuple(circuit.parameters), paulis)
+                task = Task(circuit, (), tuple(circuit.parameters), sums.paulis)
                 frequencies = Frequencies(task, Simulation(ErrorTable()), "weight").at(rows, rows.T)
             moves.append(move := rule.sets(np.zeros(len(columns)), frequencies[columns]))
-            moved = rows[None].repeat(len(move) - 1, axis=0)
-            moved[..., columns] += move[1:].dense()[:, None, :]
-            pubs.append((circuit, observable, moved))
-        results = self._estimator.run(pubs, precision=precision).result()
-        return [rule.slopes(m, result.data.evs).T for m, result in zip(moves, results, strict=True)]
+            shifts = np.zeros((len(move) - 1, rows.shape[1]))
+            shifts[:, columns] = move[1:].dense()
+            if holds_errors:
+                found.append(self._estimator.shifted(circuit, sums, rows, shifts))
+            else:
+                pubs.append((circuit, observable, rows + shifts[:, None, :]))
+        if pubs:
+            found = [
+                each.data.evs for each in self._estimator.run(pubs, precision=precision).result()
+            ]
+        return [rule.slopes(move, values).T for move, values in zip(moves, found, strict=True)]

@@ -103,8 +103,8 @@ class Shifted(Wrapper):
         for item in circuit.data:
             gate = item.operation
             if isinstance(gate, IfElseOp):
-                blocks = [self._rewrite(block, nested) for block in gate.blocks]
-                twin.append(gate.replace_blocks(blocks), item.qubits, item.clbits)
+                bodies = [self._rewrite(body, nested) for body in gate.blocks]
+                twin.append(gate.replace_blocks(bodies), item.qubits, item.clbits)
             elif item.is_control_flow():
                 raise NoShiftRule(f"Parameter shift does not support {gate.name}; unroll it first.")
             elif not is_symbolic(gate) or gate.label == ADVERSARY:

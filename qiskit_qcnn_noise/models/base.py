@@ -62,9 +62,9 @@ class Model(BaseEstimator, ABC):
         estimator: Any V2 estimator.
         shots: The shots of each value. Without them the simulator is exact.
         mitigation: A depolarizing probability to divide out of each measured Pauli.
-        device_options: `DeviceOptions` for ``backend``.
-        block_noise: ``"channel"`` follows each SU(N) block with one channel. ``"gates"`` gives each
-            gate of its synthesis its noise, for predictions only.
+        device_options: `DeviceOptions` for ``backend``, or for a rehearsal in the simulator.
+        block_noise: ``"gates"`` synthesises each SU(N) block and gives each gate its noise.
+            ``"channel"`` follows it with one depolarizing channel, which is quicker and rougher.
         gradient: ``"adjoint"``, ``"finite_difference"``, ``"parameter_shift"``, ``"spsa"`` or a
             rule. By default the adjoint where outputs are exact, else one a device could measure.
         epsilon: The step of finite differences and SPSA. By default it suits the noise.
@@ -107,7 +107,7 @@ class Model(BaseEstimator, ABC):
     shots: int | None = None
     mitigation: float | None = None
     device_options: Any = None
-    block_noise: str = "channel"
+    block_noise: str = "gates"
     gradient: Any = None
     epsilon: float | None = None
     optimizer: Any = None
@@ -451,7 +451,7 @@ class Model(BaseEstimator, ABC):
         shots: int | None = None,
         mitigation: float | None = None,
         device_options: Any = None,
-        block_noise: str = "channel",
+        block_noise: str = "gates",
         random_state: Any = None,
     ) -> Self:
         """A fitted copy that runs elsewhere. What is not named goes back to exact.
@@ -505,14 +505,12 @@ class Model(BaseEstimator, ABC):
         samples = self._weigh(self._samples(X, y, sample_weight))
         samples = self._discount(samples.select(samples.weights > 0))
         objective, data = self._data(network, samples)
-        features = network.features(data.rows, self.weights_)
-        split = network.chain.num_weights
-        penalty = self.penalty(network, samples.weights.sum())[split:]
+        penalty = self.penalty(network, samples.weights.sum())
+        with network.call("forward", data.rows, self.weights_):
+            weights, _ = objective.with_best_head(data, self.weights_, penalty)
         twin = self._copy()
         twin._connect(copy.deepcopy(network.place.rng))
-        twin.weights_[split:] = objective.best_head(
-            data._replace(rows=features), self.weights_[split:], penalty
-        )
+        twin.weights_ = weights
         return twin
 
     def noise_report(self) -> NoiseReport:
@@ -582,12 +580,24 @@ class Model(BaseEstimator, ABC):
         sizes = (model._architecture.get(k, 1) for k in ("num_qubits", "num_layers", "num_blocks"))
         if math.prod(map(int, sizes)) > model.weights_.size + _SIZE_WITHOUT_WEIGHTS:
             raise ValueError("The network is far too large for its weights.")
-        if model._needs_place:  # its other settings may make sense only there
+        is_connected = not model._needs_place and model._reconnect(state)
+        if not is_connected:  # its settings may make sense only where it is told to run
             model._network = cls.network_type(**model._architecture, seed=state["stream"])
-            model._built_for = {"backend": model._needs_place}
-        else:
-            model._connect(state["stream"])
+            model._built_for = {"backend": "none yet"}
         count = model._network.num_weights
         if model.weights_.shape != (count,) or not np.isfinite(model.weights_).all():
             raise ValueError(f"The network needs {count} finite weights.")
         return model
+
+    def _reconnect(self, state: dict[str, Any]) -> bool:
+        """Build a stored network. Version 0.1 ran some that are now refused; those still open."""
+        for options in (self.device_options, None):
+            self.device_options, before = options, self.device_options
+            try:
+                self._connect(state["stream"])
+                return True
+            except (TypeError, ValueError):
+                if "_scaled_for" in state:
+                    raise
+        self.device_options = before
+        return False

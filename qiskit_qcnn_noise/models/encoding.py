@@ -111,6 +111,8 @@ def to_amplitudes(rows: np.ndarray, learnt: Learnt, size: int) -> np.ndarray:
     """Rows padded to ``size``. With a constant among them, normalising keeps sign and length."""
     if not learnt and rows.shape[1] == size:
         return rows
+    if rows.ndim == 3:  # density matrices
+        return np.pad(rows, [(0, 0), *[(0, size - rows.shape[1])] * 2])
     amplitudes = np.zeros((len(rows), size), rows.dtype)
     amplitudes[:, : rows.shape[1]] = rescale(rows, learnt)
     if learnt:

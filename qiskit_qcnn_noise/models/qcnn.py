@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
+from math import isqrt
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from sklearn.base import is_classifier
 from sklearn.utils.validation import validate_data
 
 from qiskit_qcnn_noise.ansatzes.qcnn import MAX_FINAL_QUBITS, num_kept
-from qiskit_qcnn_noise.circuits.states import holds_circuits, read_states, state_lengths
+from qiskit_qcnn_noise.circuits.states import check_states, holds_circuits, read_states
 from qiskit_qcnn_noise.models.base import Model
 from qiskit_qcnn_noise.models.encoding import (
     Learnt,
@@ -45,27 +46,26 @@ class _QCNNModel(Model):
 
     def _read(self, X: Any, reset: bool) -> np.ndarray:
         X = read_states(X)
+        takes_states = self.encoding == "amplitude" if reset else not self._inputs["learnt"]
         if holds_circuits(X):
-            width = np.broadcast_to(0.0, (len(X), 2 ** X[0].num_qubits))
-            validate_data(self, width, reset=reset, skip_check_array=True)
-            rows = X
+            rows, width = X, 2 ** X[0].num_qubits
         else:
             rows = np.asarray(X)
-            if rows.ndim > 2:  # a stack of images
+            is_square = rows.ndim == 3 and rows.shape[1] == rows.shape[2]
+            if is_square and takes_states and not reset and rows.shape[1] == self.n_features_in_:
+                rows = rows.astype(complex, copy=False)
+            if rows.ndim > 2 and not (is_square and rows.dtype.kind == "c"):  # a stack of images
                 X = rows = rows.reshape(len(rows), -1)
             if rows.dtype.kind != "c":
                 rows = read_table(self, X, reset)
-                if self.encoding == "amplitude" if reset else not self._inputs["learnt"]:
-                    state_lengths(rows)
-                elif reset and self.encoding == "auto" and _look_like_amplitudes(rows):
-                    raise ValueError(
-                        "The rows of X are real, but look like quantum states. If they are states, "
-                        "whose sign means nothing, pass encoding='amplitude' or X.astype(complex). "
-                        "If they are features, pass encoding='offset'."
-                    )
+                if reset and self.encoding in ("auto", "amplitude"):
+                    _refuse_ambiguous(rows, is_square, takes_states)
+                if takes_states:
+                    check_states(rows)
                 return rows
-            _check_states(rows)
-            validate_data(self, X, reset=reset, skip_check_array=True)
+            width = _check_states(rows)
+        like_X = X if rows.ndim == 2 else np.broadcast_to(0.0, (len(rows), width))
+        validate_data(self, like_X, reset=reset, skip_check_array=True)
         if (self.encoding == "angle") if reset else self._inputs["learnt"]:
             raise ValueError("X holds quantum states, but this model encodes real features.")
         return rows
@@ -136,19 +136,40 @@ class _QCNNModel(Model):
         }
 
 
-def _look_like_amplitudes(rows: np.ndarray) -> bool:
-    is_state_size = rows.shape[1] > 1 and rows.shape[1].bit_count() == 1
-    with np.errstate(over="ignore"):
-        return is_state_size and np.allclose(np.sqrt(np.vecdot(rows, rows)), 1, atol=_ROUNDING)
+def _is_state_size(rows: np.ndarray) -> bool:
+    return rows.ndim > 1 and len(rows) > 0 and rows.shape[1] > 1 and rows.shape[1].bit_count() == 1
 
 
-def _check_states(rows: np.ndarray) -> None:
-    if rows.ndim != 2 or rows.shape[1] < 2 or rows.shape[1].bit_count() != 1 or not len(rows):
+@np.errstate(over="ignore", invalid="ignore")
+def _refuse_ambiguous(rows: np.ndarray, were_square: bool, are_amplitudes: bool) -> None:
+    """Raise for real rows that could be features, but look like states."""
+    if not _is_state_size(rows):
+        return
+    if were_square:
+        matrices = rows.reshape(len(rows), -1, isqrt(rows.shape[1]))
+        traces = np.einsum("rii->r", matrices)
+        if np.allclose(traces, 1, atol=_ROUNDING) and np.allclose(matrices, matrices.mT):
+            raise ValueError(
+                "The rows of X are real, but look like density matrices. If they are, pass "
+                "X.astype(complex). If they are images, pass encoding='offset'."
+            )
+    if not are_amplitudes and np.allclose(np.sqrt(np.vecdot(rows, rows)), 1, atol=_ROUNDING):
+        raise ValueError(
+            "The rows of X are real, but look like quantum states. If they are states, whose sign "
+            "means nothing, pass encoding='amplitude' or X.astype(complex). If they are features, "
+            "pass encoding='offset'."
+        )
+
+
+def _check_states(rows: np.ndarray) -> int:
+    """Check complex rows, and return the dimension of their states."""
+    if not _is_state_size(rows):
         raise ValueError(
             f"Complex data not supported in the shape {rows.shape}: complex rows are quantum "
-            "states, so each needs 2, 4, 8, ... amplitudes."
+            "states, so each needs 2, 4, 8, ... amplitudes, or is a density matrix of such a size."
         )
-    state_lengths(rows)
+    check_states(rows)
+    return rows.shape[1]
 
 
 @register
@@ -156,7 +177,8 @@ def _check_states(rows: np.ndarray) -> None:
 class QCNNClassifier(_QCNNModel, Classifier):
     """A `QCNN` that classifies quantum states, images or rows of features.
 
-    Complex rows, ``Statevector`` objects and circuits are states. Real rows are encoded.
+    Complex rows, complex square matrices, ``Statevector`` and ``DensityMatrix`` objects and
+    circuits are states. Real rows are encoded.
 
     Args:
         pool_size: How many qubits are pooled into one. By default 2, and from 8 qubits on 3 unless

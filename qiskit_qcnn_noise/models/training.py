@@ -11,14 +11,17 @@ from sklearn.utils import Bunch
 from tqdm.auto import tqdm
 
 from qiskit_qcnn_noise.models.schedule import Schedule
+from qiskit_qcnn_noise.models.stand_ins import refinements
 from qiskit_qcnn_noise.models.validation import Samples
 from qiskit_qcnn_noise.neural_networks.network import QuantumNetwork
 from qiskit_qcnn_noise.neural_networks.objective import Data, Objective
-from qiskit_qcnn_noise.optimizers.foreign import minimize_with
+from qiskit_qcnn_noise.optimizers.foreign import SCIPY_WITH_GRADIENT, minimize_with, record_steps
 from qiskit_qcnn_noise.optimizers.loop import Problem, Progress, descend
 from qiskit_qcnn_noise.optimizers.step_rules import StepRule
 from qiskit_qcnn_noise.storage import fingerprint
 from qiskit_qcnn_noise.utils.checks import check_count
+
+_MOST_ROUNDS = 20
 
 
 @dataclass
@@ -83,6 +86,8 @@ def train(plan: Plan, between_epochs: Callable[[TrainingState], None]) -> Traine
                 problem = _Training(plan, state, bar, between_epochs)
                 if isinstance(optimizer, StepRule):
                     descend(problem, optimizer, progress, epochs or 0, settings.callback)
+                elif optimizer in SCIPY_WITH_GRADIENT and plan.network.chain.first.stand_in:
+                    problem.search_on_stand_in(progress, epochs or 0)
                 else:
                     minimize_with(
                         optimizer, problem, progress, epochs, settings.tol, settings.callback
@@ -190,6 +195,26 @@ class _Training(Problem):
     def value(self, weights: np.ndarray) -> float:
         penalty = 0.0 if self._penalty is None else float(self._penalty @ weights**2) / 2
         return self._objective.value(self._data, weights) + penalty
+
+    def search_on_stand_in(self, progress: Progress, epochs: int) -> None:
+        """Run a SciPy method on the typical stand-in, then some epochs on the true loss."""
+        settings, state, chain = self._settings, self._state, self._plan.network.chain
+        is_attacked = self._objective is not self._plan.objective
+        start, is_warm = progress.weights, progress.epoch > 0
+        rounds = 0 if is_attacked else min((epochs - progress.epoch + 3) // 5, _MOST_ROUNDS)
+        with chain.place.smoothed("typical"):
+            method, last = self._plan.schedule.optimizer, epochs - rounds
+            is_over = minimize_with(method, self, progress, last, settings.tol, settings.callback)
+        if is_over or not rounds:
+            return
+        weights, state.best = state.best[2] if state.best else progress.weights, None
+        if is_warm:  # they may have been refined before
+            weights = min(start, weights, key=self.value)
+        steps = refinements(self, chain, weights, self._with_best_head)
+        record_steps(steps, self, progress, progress.epoch + rounds, settings.callback)
+
+    def _with_best_head(self, weights: np.ndarray) -> tuple[np.ndarray, float]:
+        return self._plan.objective.with_best_head(self._data, weights, self._plan.penalty)
 
     def loss_to_compare(self, weights: np.ndarray) -> float | None:
         return self._clean_loss(weights) if self._settings.compare_clean_loss else None

@@ -6,7 +6,7 @@ from typing import Any
 from qiskit.circuit import Parameter, QuantumCircuit
 
 from qiskit_qcnn_noise.circuits.observables import PauliSums, read_observables
-from qiskit_qcnn_noise.circuits.steps import unshared
+from qiskit_qcnn_noise.circuits.steps import unshared, without_final_measurements
 from qiskit_qcnn_noise.circuits.task import Task
 from qiskit_qcnn_noise.neural_networks.network import QuantumNetwork
 
@@ -15,7 +15,7 @@ class CircuitNetwork(QuantumNetwork):
     """One output for each observable of a circuit.
 
     Args:
-        circuit: Any circuit. It is copied.
+        circuit: Any circuit. It is copied, without the measurements that end it.
         input_params: The parameters that a row gives values to, in the order of its columns.
         weight_params: The parameters that are trained, in the order of the weights.
         observables: Anything that Qiskit's estimators accept. By default Z on all qubits at once.
@@ -44,7 +44,8 @@ class CircuitNetwork(QuantumNetwork):
         sums = PauliSums(
             read_observables("Z" * width if observables is None else observables, width)
         )
-        task = Task(unshared(circuit), self.input_params, self.weight_params, sums.paulis)
+        body = unshared(without_final_measurements(circuit))
+        task = Task(body, self.input_params, self.weight_params, sums.paulis)
         super().__init__([(task, sums)], num_outputs, bias, **options)
 
 

@@ -87,15 +87,22 @@ class Objective:
         """The mean loss."""
         return self.mean(self.outputs(data.rows, weights), data)
 
-    def best_head(self, measured: Data, start: np.ndarray, penalty: np.ndarray) -> np.ndarray:
-        """The head's weights with the least penalised loss, where rows are the chain's outputs."""
+    def with_best_head(
+        self, data: Data, weights: np.ndarray, penalty: np.ndarray
+    ) -> tuple[np.ndarray, float]:
+        """The weights with the head that is best for their outputs, and the penalised loss."""
+        split = self.chain.num_weights
+        own, features = penalty[split:], self.chain.outputs(data.rows, weights[:split])
 
-        def evaluate(weights: np.ndarray) -> tuple[float, np.ndarray]:
-            score = _Score(self.head, weights, self.loss, measured)
-            score.slope(measured.rows)
-            return score.value + penalty @ weights**2 / 2, score.by_head + penalty * weights
+        def evaluate(head: np.ndarray) -> tuple[float, np.ndarray]:
+            score = _Score(self.head, head, self.loss, data)
+            score.slope(features)
+            return score.value + own @ head**2 / 2, score.by_head + own * head
 
-        return minimize(evaluate, start, jac=True, method="L-BFGS-B", tol=1e-12).x
+        fixed, head = np.split(weights, [split])
+        if head.size:
+            head = minimize(evaluate, head, jac=True, method="L-BFGS-B", tol=1e-12).x
+        return np.append(fixed, head), evaluate(head)[0] + penalty[:split] @ fixed**2 / 2
 
     def evaluate(self, data: Data, weights: np.ndarray) -> tuple[float, np.ndarray]:
         """The mean loss, and its gradient."""

@@ -121,7 +121,7 @@ def _readout(name: str, kept: tuple[int, ...]) -> list[PauliTerm]:
     if check_choice("readout", name, ("x", "outcomes")) == "x":
         return [((kept[len(kept) // 2], "X"),)]
     return [
-        tuple((qubit, "Z") for place, qubit in enumerate(kept) if string >> place & 1)
+        tuple((qubit, "Z") for bit, qubit in enumerate(kept) if string >> bit & 1)
         for string in range(1, 2 ** len(kept))
     ]
 

@@ -26,8 +26,8 @@ class DeepQMLP(QuantumNetwork):
         num_outputs: The number of logits.
         num_layers: The layers of each stage.
         num_blocks: The number of stages, which the paper calls blocks.
-        feature_map: Takes the place of H and RZ(x): one circuit for all stages, or one each.
-        ansatz: Takes the place of a stage's layers: one circuit for all stages, or one each.
+        feature_map: Replaces H and RZ(x): one circuit for all stages, or one each.
+        ansatz: Replaces a stage's layers: one circuit for all stages, or one each.
         reencode: Encode before every layer, each input times a scale plus an offset. A layer's
             weights start with its scales, then its offsets.
         bias: Give the head a bias, as the last weights.

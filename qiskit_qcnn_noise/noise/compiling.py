@@ -79,8 +79,8 @@ class Compiler:
         for name in (*self._bases[0], "measure", "reset"):
             gate = standard_gates()[name]
             if gate.num_qubits <= 2:
-                places = self._pairs.get(name) or permutations(range(width), gate.num_qubits)
-                target.add_instruction(gate, dict.fromkeys(sorted(places)))
+                positions = self._pairs.get(name) or permutations(range(width), gate.num_qubits)
+                target.add_instruction(gate, dict.fromkeys(sorted(positions)))
         target.add_instruction(IfElseOp, name="if_else")
         return target
 

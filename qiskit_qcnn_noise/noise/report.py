@@ -48,12 +48,12 @@ class NoiseReport:
             self.notes.append(text)
 
     def __str__(self) -> str:
-        places: dict[tuple[str, str], Counter[tuple[int, ...]]] = {}
+        positions: dict[tuple[str, str], Counter[tuple[int, ...]]] = {}
         for (gate, qubits, noise), count in sorted(self.counts.items()):
-            places.setdefault((gate, noise), Counter())[qubits] = count
+            positions.setdefault((gate, noise), Counter())[qubits] = count
         lines = [
             f"{counts.total():>5} x {gate:<8} {noise}  on {_first([str(list(q)) for q in counts])}"
-            for (gate, noise), counts in places.items()
+            for (gate, noise), counts in positions.items()
         ]
         if self.unused:
             lines.append(f"Errors that matched no gate: {_first(self.unused)}")

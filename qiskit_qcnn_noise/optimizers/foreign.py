@@ -1,6 +1,7 @@
 """Runs SciPy's and upstream's optimisers, which own their loops, on a problem of ours."""
 
 import copy
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -27,6 +28,7 @@ class _Watcher:
     progress: Progress
     epochs: int | None
     callback: Callback | None
+    is_called_off: bool = False
     _takes_gradients: bool = False
     _last_loss: float = np.nan
 
@@ -54,6 +56,7 @@ class _Watcher:
             if self.callback is not None:
                 self.callback(progress.weights.copy(), progress.last_loss)
         except StopIteration:
+            self.is_called_off = True
             raise _Stop from None
         if progress.epoch == self.epochs:
             raise _Stop
@@ -91,14 +94,14 @@ def minimize_with(
     epochs: int | None,
     tol: float,
     callback: Callback | None,
-) -> None:
+) -> bool:
     """Train until the optimiser is done, or ``progress.epoch`` reaches ``epochs``.
 
     ``optimizer`` is the name of a SciPy method, an upstream ``Optimizer``, or a function like
-    ``scipy.optimize.minimize``.
+    ``scipy.optimize.minimize``. Returns whether the callback ended it.
     """
     if epochs is not None and progress.epoch >= epochs:
-        return
+        return False
     watcher = _Watcher(problem, progress, epochs, callback)
     problem.begin_epoch(progress.weights)
     start = progress.weights.copy()
@@ -120,3 +123,18 @@ def minimize_with(
             )
             result = run(fun=watcher.watched_value, x0=start, jac=watcher.watched_gradient)
         progress.weights = np.array(result.x, float)
+    return watcher.is_called_off
+
+
+def record_steps(
+    steps: Iterable[tuple[np.ndarray, float]],
+    problem: Problem,
+    progress: Progress,
+    epochs: int,
+    callback: Callback | None,
+) -> None:
+    """Take each of these weights, with their loss, as an epoch until ``epochs`` is reached."""
+    watcher = _Watcher(problem, progress, epochs, callback)
+    with suppress(_Stop):
+        for weights, loss in steps:
+            watcher.record(weights, loss)

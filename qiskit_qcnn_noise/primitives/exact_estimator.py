@@ -12,6 +12,7 @@ from qiskit.primitives import BaseEstimatorV2
 from qiskit_aer.noise import NoiseModel
 
 from qiskit_qcnn_noise.circuits.observables import PauliSums, read_observables
+from qiskit_qcnn_noise.circuits.steps import without_final_measurements
 from qiskit_qcnn_noise.circuits.task import PauliTerm, Task
 from qiskit_qcnn_noise.noise.errors import ErrorTable
 from qiskit_qcnn_noise.noise.mixture import Mixture
@@ -22,12 +23,12 @@ from qiskit_qcnn_noise.primitives.pubs import (
     broadcast,
     parameter_rows,
     pub_result,
-    without_final_measurements,
 )
 from qiskit_qcnn_noise.primitives.templates import Template, block_parameters
+from qiskit_qcnn_noise.runner import Request, Runner, WeightSets
 from qiskit_qcnn_noise.simulator import costs
-from qiskit_qcnn_noise.simulator.simulator import CompiledTask, Simulator
-from qiskit_qcnn_noise.utils.checks import check_numbers
+from qiskit_qcnn_noise.simulator.simulation import BLOCK_NOISES, Simulation
+from qiskit_qcnn_noise.utils.checks import check_choice, check_numbers
 from qiskit_qcnn_noise.utils.threads import single_blas_thread
 
 _CACHES = ("errors", "_compiled")
@@ -44,9 +45,19 @@ class ExactEstimator(BaseEstimatorV2):
     Args:
         noise: An Aer ``NoiseModel`` or a list of them, as they are now: later changes to them
             have no effect.
+        block_noise: As in `QuantumNetwork`.
+
+    Example:
+        >>> circuit = QuantumCircuit(1)
+        >>> _ = circuit.x(0)
+        >>> float(ExactEstimator().run([(circuit, "Z")]).result()[0].data.evs)
+        -1.0
     """
 
-    def __init__(self, noise: NoiseModel | list[NoiseModel] | None = None) -> None:
+    def __init__(
+        self, noise: NoiseModel | list[NoiseModel] | None = None, block_noise: str = "gates"
+    ) -> None:
+        self.block_noise = check_choice("block_noise", block_noise, BLOCK_NOISES)
         mixture = Mixture.of(noise)
         if mixture.on_outputs or mixture.adversary:
             raise ValueError(
@@ -92,7 +103,7 @@ class ExactEstimator(BaseEstimatorV2):
     def noise_report(self, circuit: QuantumCircuit, observables: Any) -> NoiseReport:
         """Which gates of a circuit get which noise."""
         paulis = PauliSums(read_observables(observables, circuit.num_qubits)).paulis
-        return self._compile(Task(circuit, (), tuple(circuit.parameters), paulis)).report
+        return self._runner(Task(circuit, (), tuple(circuit.parameters), paulis)).report()
 
     def _values(
         self, template: Template, paulis: tuple[PauliTerm, ...], rows: np.ndarray
@@ -119,9 +130,24 @@ class ExactEstimator(BaseEstimatorV2):
             found[members] = slopes
         return found
 
+    def shifted(
+        self, circuit: QuantumCircuit, sums: PauliSums, rows: np.ndarray, shifts: np.ndarray
+    ) -> np.ndarray:
+        """One observable at each shift of each row, with the blocks' errors of the row itself."""
+        found, template = np.empty((len(shifts), len(rows))), Template.of(circuit)
+        for runner, shared, members in self._batches(template, sums.paulis, rows, share=False):
+            inputs, weights = rows[members][:, ~shared], rows[members][0, shared]
+            index = np.arange(len(weights))[None]
+            requests = [
+                Request(inputs + shift[~shared], WeightSets(weights, index, shift[None, shared]))
+                for shift in shifts
+            ]
+            found[:, members] = sums.combine(np.concatenate(runner.run(requests)))[..., 0]
+        return found
+
     def _batches(
         self, template: Template, paulis: tuple[PauliTerm, ...], rows: np.ndarray, share: bool
-    ) -> Iterator[tuple[Simulator, np.ndarray, Any]]:
+    ) -> Iterator[tuple[Runner, np.ndarray, Any]]:
         """A simulator, the columns that are its weights, and rows in which those are equal.
 
         Columns that never vary are worth treating as weights. Those of SU(N) blocks must be.
@@ -141,7 +167,7 @@ class ExactEstimator(BaseEstimatorV2):
             task = Task(
                 shape.circuit, tuple(parameters[~shared]), tuple(parameters[shared]), paulis
             )
-            shape.simulators[key] = Simulator(self._compile(task))
+            shape.simulators[key] = self._runner(task)
         simulator = shape.simulators[key]
         if not shape.in_blocks.any():
             yield simulator, shared, slice(None)
@@ -150,9 +176,10 @@ class ExactEstimator(BaseEstimatorV2):
         for group in range(groups.max() + 1):
             yield simulator, shared, groups.ravel() == group
 
-    def _compile(self, task: Task) -> CompiledTask:
-        task = replace(task, circuit=without_final_measurements(task.circuit))
-        return CompiledTask(task, self.errors, laid_out=task.circuit.layout is not None)
+    def _runner(self, task: Task) -> Runner:
+        laid_out = task.circuit.layout is not None
+        simulation = Simulation(self.errors, self.block_noise, laid_out=laid_out)
+        return simulation.runner(replace(task, circuit=without_final_measurements(task.circuit)))
 
     def _cached(self, key: Hashable, make: Any) -> Any:
         found = self._compiled.get(key)
@@ -182,4 +209,4 @@ class _Shape:
         self.circuit = circuit.copy()
         in_blocks = block_parameters(circuit)
         self.in_blocks = np.array([parameter in in_blocks for parameter in self.parameters], bool)
-        self.simulators: dict[Hashable, Simulator] = {}
+        self.simulators: dict[Hashable, Runner] = {}

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-from qiskit.circuit import QuantumCircuit
 from qiskit.primitives import DataBin, PubResult
 from qiskit.primitives.containers.estimator_pub import EstimatorPub
 from qiskit.primitives.containers.observables_array import ObservablesArray
@@ -55,10 +54,3 @@ def pub_result(pub: EstimatorPub, evs: np.ndarray, stds: np.ndarray) -> PubResul
     """The result of one pub."""
     metadata = {"target_precision": pub.precision, "circuit_metadata": pub.circuit.metadata}
     return PubResult(DataBin(evs=evs, stds=stds, shape=pub.shape), metadata)
-
-
-def without_final_measurements(circuit: QuantumCircuit) -> QuantumCircuit:
-    """A circuit as an estimator runs it: the observables say what to measure at its end."""
-    if "measure" not in circuit.count_ops():
-        return circuit
-    return circuit.remove_final_measurements(inplace=False)

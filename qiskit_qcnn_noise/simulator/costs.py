@@ -43,17 +43,17 @@ def _work(operation: Operation, mixed: bool) -> float:
 
 def part_cost(part: Part) -> float:
     """The cycles that a part takes for the values of one tile."""
-    places = {qubit: place + 1 for place, qubit in enumerate(part.qubits)}
-    sizes = [float(state_size(min(width, 200), part.mixed)) for width in range(len(places) + 1)]
+    positions = {qubit: position + 1 for position, qubit in enumerate(part.qubits)}
+    sizes = [float(state_size(min(width, 200), part.mixed)) for width in range(len(positions) + 1)]
     joined, total = part.loaded, 0.0
     for operation in part.operations:
-        top = max([places[qubit] for qubit in operation.qubits])
+        top = max([positions[qubit] for qubit in operation.qubits])
         if len(operation.qubits) > 1:
             joined = max(joined, top)
         total += _work(operation, part.mixed) * sizes[joined if top <= joined else 1]
     reading = 0 if part.mixed else len(part.reads)
     loading = 8 * sizes[part.loaded] if part.loaded else 0
-    overhead = CYCLES_PER_OPERATION * (len(part.operations) + len(places) + len(part.reads))
+    overhead = CYCLES_PER_OPERATION * (len(part.operations) + len(positions) + len(part.reads))
     return total + sizes[-1] * (1.5 + reading) + loading + overhead
 
 

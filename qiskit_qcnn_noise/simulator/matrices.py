@@ -1,6 +1,8 @@
 """Fixed unitaries and channels, with what compiling needs to know of each worked out once."""
 
-from functools import cached_property, lru_cache, reduce
+from collections.abc import Callable
+from functools import cached_property, lru_cache, reduce, wraps
+from typing import Any, TypeVar
 
 import numpy as np
 from scipy.sparse.csgraph import connected_components
@@ -11,15 +13,16 @@ ANY_AXIS = 4
 """Beside 0 for the identity and 1, 2, 3 for X, Y, Z: what acts on a qubit in any way at all."""
 
 _MAX_SHARED_BYTES = 2**13
+_Result = TypeVar("_Result")
 
 
 def real_form(matrix: np.ndarray) -> np.ndarray:
     """What complex matrices do to vectors whose real and imaginary parts alternate."""
     size = matrix.shape[-1]
-    blocks = np.empty((*matrix.shape[:-2], size, 2, size, 2))
-    blocks[..., 0, :, 0] = blocks[..., 1, :, 1] = matrix.real
-    blocks[..., 1, :, 0], blocks[..., 0, :, 1] = matrix.imag, -matrix.imag
-    return blocks.reshape(*matrix.shape[:-2], 2 * size, 2 * size)
+    parts = np.empty((*matrix.shape[:-2], size, 2, size, 2))
+    parts[..., 0, :, 0] = parts[..., 1, :, 1] = matrix.real
+    parts[..., 1, :, 0], parts[..., 0, :, 1] = matrix.imag, -matrix.imag
+    return parts.reshape(*matrix.shape[:-2], 2 * size, 2 * size)
 
 
 def complex_gradient(by_real_form: np.ndarray) -> np.ndarray:
@@ -33,6 +36,7 @@ class Matrix:
 
     def __init__(self, data: np.ndarray, is_channel: bool) -> None:
         self.data, self.is_channel = data, is_channel
+        self.memo: dict[Any, Any] | None = {} if data.nbytes > _MAX_SHARED_BYTES else None
         self.num_qubits = (len(data).bit_length() - 1) // (2 if is_channel else 1)
 
     @cached_property
@@ -50,7 +54,7 @@ class Matrix:
         return self.data if self.is_channel else real_form(self.data)
 
     @cached_property
-    def blocks(self) -> list[np.ndarray]:
+    def sectors(self) -> list[np.ndarray]:
         """The sets of indices that `real` mixes, without those that it leaves alone."""
         count, labels = connected_components(self.real != 0, directed=False)
         groups = [np.flatnonzero(labels == label) for label in range(count)]
@@ -59,7 +63,7 @@ class Matrix:
     @cached_property
     def work(self) -> float:
         """Roughly the cycles that it takes for each entry of a state."""
-        sizes = [len(block) for block in self.blocks]
+        sizes = [len(sector) for sector in self.sectors]
         return sum(size * (1 if size <= 2 else 3 + size / 2) for size in sizes) / len(self.real)
 
     @cached_property
@@ -76,10 +80,25 @@ class Matrix:
 
     def _axis(self, qubit: int) -> int:
         high, low = 2 ** (self.num_qubits - qubit - 1), 2**qubit
-        blocks = self.data.reshape(high, 2, low, high, 2, low)
-        weights = np.abs(np.einsum("aibcjd,pji->pabcd", blocks, PAULIS[1:])).reshape(3, -1).max(1)
+        tensor = self.data.reshape(high, 2, low, high, 2, low)
+        weights = np.abs(np.einsum("aibcjd,pji->pabcd", tensor, PAULIS[1:])).reshape(3, -1).max(1)
         present = np.flatnonzero(weights > ROUNDING)
         return int(present[0]) + 1 if len(present) == 1 else ANY_AXIS
+
+
+def remembered(function: Callable[..., _Result]) -> Callable[..., _Result]:
+    """Cache a function of a matrix. What is known of a large one must not keep it alive."""
+    of_small = lru_cache(maxsize=4096)(function)
+
+    @wraps(function)
+    def cached(matrix: Matrix, *rest: Any) -> _Result:
+        if matrix.memo is None:
+            return of_small(matrix, *rest)
+        if (key := (function.__name__, *rest)) not in matrix.memo:
+            matrix.memo[key] = function(matrix, *rest)
+        return matrix.memo[key]
+
+    return cached
 
 
 @lru_cache(maxsize=4096)
@@ -106,12 +125,12 @@ def channel(data: np.ndarray) -> Matrix:
     return _make(data, True)
 
 
-@lru_cache(maxsize=4096)
-def compose(first: Matrix, second: Matrix, places: tuple[int, ...]) -> Matrix:
-    """``first``, then ``second`` on the qubits ``places`` of it."""
+@remembered
+def compose(first: Matrix, second: Matrix, positions: tuple[int, ...]) -> Matrix:
+    """``first``, then ``second`` on the qubits ``positions`` of it."""
     if first.is_channel or second.is_channel:
         first, second = first.as_channel, second.as_channel
-    return _make(embed(second.data, places, first.num_qubits) @ first.data, first.is_channel)
+    return _make(embed(second.data, positions, first.num_qubits) @ first.data, first.is_channel)
 
 
 def controlled(matrix: Matrix, truth: tuple[bool, ...]) -> Matrix:

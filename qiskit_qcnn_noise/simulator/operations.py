@@ -103,7 +103,7 @@ class Read(NamedTuple):
 class Part(NamedTuple):
     """A circuit that is simulated on its own, on amplitudes or, if ``mixed``, Pauli coefficients.
 
-    ``qubits`` lists the register from its lowest place up. The first ``loaded`` of them start
+    ``qubits`` lists the register from its lowest position up. The first ``loaded`` of them start
     from the row's state, the others from 0.
     """
 

@@ -21,6 +21,8 @@ from qiskit_qcnn_noise.simulator.sampling import Shots
 from qiskit_qcnn_noise.simulator.simulator import CompiledTask, Simulator
 from qiskit_qcnn_noise.transpiling.compiler import DeviceCompiler, Transpiled
 
+BLOCK_NOISES = ("gates", "channel")
+
 _MAX_MITIGATED_TERMS = 2**12
 
 

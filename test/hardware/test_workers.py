@@ -8,12 +8,8 @@ import joblib
 import numpy as np
 import pytest
 from qiskit_ibm_runtime import Batch
-from qiskit_ibm_runtime.fake_provider import FakeManilaV2
 from sklearn.base import clone
-from sklearn.exceptions import FitFailedWarning
 from sklearn.model_selection import GridSearchCV, cross_validate
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 
 import qiskit_qcnn_noise as qn
 from test.hardware.stand_in import PAID, TOKEN

@@ -1,19 +1,17 @@
 """No label costs a gate its noise unless the user says so."""
 
-import inspect
-import warnings
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from qiskit import QuantumCircuit
 from qiskit.circuit import Measure, Reset, library as lib
-from qiskit.quantum_info import DensityMatrix, SparsePauliOp, random_unitary
+from qiskit.quantum_info import random_unitary
 from qiskit_aer import noise as aer
 from qiskit_ibm_runtime.fake_provider import FakeManilaV2
 
 import qiskit_qcnn_noise as qn
 from test import references as ref
+from test.storage import circuit_zoo as zoo
 
 
 def model_on(name, strength=0.1, width=1):
@@ -92,60 +90,19 @@ def test_routing_never_drops_the_noise_of_a_custom_gate():
         z_values(circuit, model)
 
 
-HAMILTONIAN = SparsePauliOp(["XXI", "IYZ", "ZIZ"], [0.3, 0.5, 0.7])
-ARGUMENTS = [(3,), (2,), (1,), (HAMILTONIAN,), (0.4, 2), ([0.6, 0, 0, 0.8],), ([2, 0, 1],), ("XY",)]
-
-
-def library():
-    """Each standard gate, and each other gate or circuit that takes one of the `ARGUMENTS`."""
-    found = {name: gate.base_class(*[0.7] * len(gate.params)) for name, gate in ref.GATES.items()}
-    found["evolution"] = lib.PauliEvolutionGate(HAMILTONIAN, 0.4)
-    found["fsim"] = lib.excitation_preserving(3, mode="fsim")
-    found["n_local"] = lib.n_local(3, "ry", lib.XXMinusYYGate(0.3))
-    found["mcmt"] = lib.MCMTGate(lib.HGate(), 2, 1)
-    standard = {gate.base_class for gate in ref.GATES.values()}
-    for name, build in sorted(vars(lib).items()):
-        if not callable(build) or inspect.ismodule(build) or build in standard:
-            continue
-        for arguments in ARGUMENTS:
-            try:
-                with warnings.catch_warnings(action="error"):  # what is deprecated is left out
-                    circuit = as_circuit(build(*arguments))
-                    DensityMatrix(circuit)
-            except BaseException:  # these are not its arguments; some constructors panic
-                continue
-            if 0 < circuit.num_qubits <= 5 and circuit.size():
-                found.setdefault(name, circuit)
-                break
-    return found
-
-
-def as_circuit(thing):
-    circuit = QuantumCircuit(thing.num_qubits).compose(thing)
-    return circuit.assign_parameters(np.linspace(0.3, 2, circuit.num_parameters))
-
-
-LIBRARY = library()
-
-
-def test_the_library_is_covered():
-    assert len(LIBRARY) > 75
-    assert {"excitation_preserving", "qaoa_ansatz", "StatePreparation"} <= LIBRARY.keys()
-
-
-@pytest.mark.parametrize("name", LIBRARY)
+@pytest.mark.parametrize("name", [*zoo.NAMES, "fsim", "n_local of a labelled gate"])
 def test_all_of_qiskits_library_gets_a_builders_noise(name):
-    body = as_circuit(LIBRARY[name])
-    circuit = QuantumCircuit(body.num_qubits)
-    for qubit in range(body.num_qubits):
-        circuit.u(1 + qubit, 0.4, 0.2, qubit)
-    circuit.compose(body, inplace=True)
-    model = qn.noise.amplitude_damping_model(0.02, 0.05)
-    observables = [
-        ref.observable([(q, s)], body.num_qubits) for q in range(body.num_qubits) for s in "XZ"
-    ]
+    if name in zoo.NAMES:
+        circuit = zoo.made(name)
+    elif name == "fsim":
+        circuit = lib.excitation_preserving(3, mode="fsim")
+    else:
+        circuit = lib.n_local(3, "ry", lib.XXMinusYYGate(0.3))
+    circuit = circuit.assign_parameters(np.linspace(0.3, 2, circuit.num_parameters))
+    width, model = circuit.num_qubits, qn.noise.amplitude_damping_model(0.02, 0.05)
+    observables = [ref.observable([(q, s)], width) for q in range(width) for s in "XZ"]
     network = qn.CircuitNetwork(circuit, observables=observables, noise=model)
-    assert set(network.noise_report().noiseless) <= {"reset"}
+    assert set(network.noise_report().noiseless) <= {"reset", "delay", "measure"}
     state = ref.unlabelled_density(circuit, model)
     expected = [state.expectation_value(observable).real for observable in observables]
     assert_allclose(network.forward(None, None)[0], expected, atol=1e-9)

@@ -73,12 +73,12 @@ class BlockMatrices:
         for block, mixed in blocks:
             members[Form.of(block, mixed)][block.coefficients] = None
         self.num_weights = self.length = num_weights
-        self.places: dict[tuple[Form, Coefficients], int] = {}
+        self.positions: dict[tuple[Form, Coefficients], int] = {}
         self._batches = []
         for form, group in members.items():
             start = self.length
             for coefficients in group:
-                self.places[form, coefficients] = self.length
+                self.positions[form, coefficients] = self.length
                 self.length += form.real_size**2
             arrays = zip(*((each.index, each.scale, each.offset) for each in group), strict=True)
             self._batches.append(_Batch(form, slice(start, self.length), *map(np.array, arrays)))

@@ -21,9 +21,9 @@ def merge_fixed(operations: Iterable[Operation]) -> list[Operation]:
             index = latest.get(qubits[0], -1)
             earlier = result[index] if index >= 0 and latest.get(qubits[-1]) == index else None
             if isinstance(earlier, Fixed) and len(earlier.qubits) == len(qubits):
-                places = tuple([earlier.qubits.index(qubit) for qubit in qubits])
+                positions = tuple([earlier.qubits.index(qubit) for qubit in qubits])
                 result[index] = Fixed(
-                    earlier.qubits, compose(earlier.matrix, operation.matrix, places)
+                    earlier.qubits, compose(earlier.matrix, operation.matrix, positions)
                 )
                 continue
         for qubit in qubits:

@@ -7,7 +7,7 @@ import numpy as np
 
 from qiskit_qcnn_noise.noise.pauli_basis import PAULIS
 from qiskit_qcnn_noise.simulator.kernels import layout as at
-from qiskit_qcnn_noise.simulator.matrices import Matrix, real_form
+from qiskit_qcnn_noise.simulator.matrices import Matrix, real_form, remembered
 
 # The power of i in the product of two Paulis.
 _PRODUCT_PHASE = np.array([[0, 0, 0, 0], [0, 0, 1, 3], [0, 3, 0, 1], [0, 1, 3, 0]])
@@ -24,7 +24,7 @@ class Piece(NamedTuple):
 
 @lru_cache(maxsize=4096)
 def spread(bits: tuple[int, ...]) -> np.ndarray:
-    """For each local index, the index in the state that has its bits at the places ``bits``."""
+    """For each local index, the index in the state that has its bits at the positions ``bits``."""
     offsets = np.zeros(1, np.int64)
     for bit in bits:
         offsets = np.concatenate([offsets, offsets + (1 << bit)])
@@ -44,10 +44,10 @@ def split_mask(free: int, inner_bits: int) -> tuple[int, int]:
 def rotation_table(axes: tuple[int, ...], mixed: bool) -> np.ndarray:
     """The pairs of entries that a Pauli rotation turns, the first toward the second."""
     if mixed:
-        places = 4 ** np.arange(len(axes))
-        digits = np.arange(4 ** len(axes))[:, None] // places % 4
+        positions = 4 ** np.arange(len(axes))
+        digits = np.arange(4 ** len(axes))[:, None] // positions % 4
         first = np.flatnonzero(_PRODUCT_PHASE[axes, digits].sum(axis=1) % 4 == 1)
-        second = first ^ (places @ axes)
+        second = first ^ (positions @ axes)
     else:
         pauli = np.eye(1)
         for axis in axes:
@@ -69,23 +69,23 @@ def scaling(indices: np.ndarray, factors: np.ndarray) -> Piece:
     return Piece(at.SCALE, len(indices), indices, np.concatenate([factors, inverses, factors]))
 
 
-@lru_cache(maxsize=4096)
+@remembered
 def pieces(matrix: Matrix) -> list[Piece]:
-    """A fixed matrix as its diagonal blocks: all of size 1, all of size 2, then each larger one."""
+    """A fixed matrix by its sectors: all of size 1, all of size 2, then each larger one."""
     real, found = matrix.real, []
 
-    def inverse(blocks: np.ndarray) -> np.ndarray:
-        return np.linalg.pinv(blocks) if matrix.is_channel else blocks.mT
+    def inverse(squares: np.ndarray) -> np.ndarray:
+        return np.linalg.pinv(squares) if matrix.is_channel else squares.mT
 
-    if singles := [block[0] for block in matrix.blocks if len(block) == 1]:
+    if singles := [sector[0] for sector in matrix.sectors if len(sector) == 1]:
         found.append(scaling(np.array(singles), real[singles, singles]))
-    if doubles := [block for block in matrix.blocks if len(block) == 2]:
+    if doubles := [sector for sector in matrix.sectors if len(sector) == 2]:
         pairs = np.array(doubles)
-        blocks = real[pairs[:, :, None], pairs[:, None, :]]
-        constants = np.stack([blocks, inverse(blocks), blocks.mT]).ravel()
+        squares = real[pairs[:, :, None], pairs[:, None, :]]
+        constants = np.stack([squares, inverse(squares), squares.mT]).ravel()
         found.append(Piece(at.MIX, len(pairs), pairs.ravel(), constants))
-    for indices in (block for block in matrix.blocks if len(block) > 2):
-        block, padding = real[np.ix_(indices, indices)], (0, -len(indices) % 4)
-        constants = np.stack([np.pad(block, padding), np.pad(inverse(block).T, padding)]).ravel()
+    for indices in (sector for sector in matrix.sectors if len(sector) > 2):
+        square, padding = real[np.ix_(indices, indices)], (0, -len(indices) % 4)
+        constants = np.stack([np.pad(square, padding), np.pad(inverse(square).T, padding)]).ravel()
         found.append(Piece(at.DENSE, len(indices), indices, constants))
     return found

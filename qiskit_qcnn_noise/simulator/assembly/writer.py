@@ -160,7 +160,7 @@ class _PartWriter:
     ) -> None:
         self._part, self._wiring, self._blocks = part, wiring, blocks
         self._words, self._constants = words, constants
-        self._places = {qubit: place for place, qubit in enumerate(part.qubits)}
+        self._positions = {qubit: position for position, qubit in enumerate(part.qubits)}
         self._size = state_size(len(part.qubits), part.mixed)
         self._joined = part.loaded
         self._code: list[int] = []
@@ -177,13 +177,13 @@ class _PartWriter:
         trained, variable = [], [0] if self._part.loaded else []
         for index, operation in enumerate(lone + together):
             if index >= len(lone):
-                self._join(max([self._places[qubit] for qubit in operation.qubits]) + 1)
+                self._join(max([self._positions[qubit] for qubit in operation.qubits]) + 1)
             if weights_of(operation):
                 trained.append(len(self._code))
             if reads_rows(operation):
                 variable.append(len(self._code))
             self._operation(operation)
-        self._join(len(self._places))
+        self._join(len(self._positions))
         first_read = len(self._code)
         self._reads()
         tape, first = self._words.add(self.tape.code), self._words.add(self._code)
@@ -236,26 +236,32 @@ class _PartWriter:
             self._emit(at.FILL, count=size, data=self._constants.add_array(zero))
         firsts = {operation.qubits[0]: operation for operation in reversed(lone)}
         folded = {id(first) for first in firsts.values() if isinstance(first, Fixed)}
-        for place, qubit in enumerate(part.qubits[part.loaded :], part.loaded):
+        for position, qubit in enumerate(part.qubits[part.loaded :], part.loaded):
             state, first = zero, firsts.get(qubit)
             if isinstance(first, Fixed):
                 state = (first.matrix.as_channel if part.mixed else first.matrix).real @ zero
             data = self._constants.add(state, state.tobytes())
-            self._emit(at.FILL, self._size + 4 * place, count=4, data=data)
+            self._emit(at.FILL, self._size + 4 * position, count=4, data=data)
         return [operation for operation in lone if id(operation) not in folded]
 
     def _join(self, qubits: int) -> None:
         kind = at.JOIN_MIXED if self._part.mixed else at.JOIN_PURE
-        for place in range(self._joined, qubits):
-            self._emit(kind, self._size + 4 * place, count=state_size(place, self._part.mixed))
+        for position in range(self._joined, qubits):
+            self._emit(
+                kind, self._size + 4 * position, count=state_size(position, self._part.mixed)
+            )
         self._joined = max(self._joined, qubits)
 
     def _operation(self, operation: Operation) -> None:
-        mixed, places = self._part.mixed, [self._places[qubit] for qubit in operation.qubits]
+        mixed, positions = self._part.mixed, [self._positions[qubit] for qubit in operation.qubits]
         where, size = 0, state_size(self._joined, mixed)
-        if places[0] >= self._joined:
-            where, size, places = self._size + 4 * places[0], 4, [0]
-        bits = [2 * p + low for p in places for low in (0, 1)] if mixed else [p + 1 for p in places]
+        if positions[0] >= self._joined:
+            where, size, positions = self._size + 4 * positions[0], 4, [0]
+        bits = (
+            [2 * p + low for p in positions for low in (0, 1)]
+            if mixed
+            else [p + 1 for p in positions]
+        )
         free = size - 1 - sum([1 << bit for bit in bits]) - (not mixed)
 
         def emit(kind: int, table: np.ndarray, count: int, shift: int = 0, **fields: int) -> None:
@@ -274,7 +280,7 @@ class _PartWriter:
             table = tables.rotation_table(operation.axes, mixed)
             emit(at.ROTATE, table, len(table) // 3, data=self._phases(operation))
         elif isinstance(operation, Phases):
-            table = tables.phase_table(len(places))
+            table = tables.phase_table(len(positions))
             emit(at.ROTATE, table, len(table) // 3, data=self._phases(operation))
         elif isinstance(operation, Block):
             controls = 0 if mixed else operation.controls
@@ -307,7 +313,7 @@ class _PartWriter:
 
     def _block_gradient(self, block: Block) -> tuple[int, int, int]:
         form = Form.of(block, self._part.mixed)
-        weight = self._blocks.places[form, block.coefficients]
+        weight = self._blocks.positions[form, block.coefficients]
         return form.real_size, weight, self.tape.matrix_gradient(weight, form.real_size**2)
 
     def _block(self, block: Block, shifts: np.ndarray, emit: Callable[..., None]) -> None:
@@ -331,9 +337,11 @@ class _PartWriter:
 
     def _read_pauli(self, read: Read) -> None:
         if self._part.mixed:
-            self._emit(at.READ_ENTRIES, pauli_index(read, self._places), count=1, data=read.column)
+            self._emit(
+                at.READ_ENTRIES, pauli_index(read, self._positions), count=1, data=read.column
+            )
             return
-        flip, signs, y_count = pauli_masks(read, self._places)
+        flip, signs, y_count = pauli_masks(read, self._positions)
         odd, sign = y_count % 2, 1 - (y_count & 2)  # an odd power of i swaps real and imaginary
         flip, signs = 2 * flip + odd, 2 * signs + odd
         self._emit(
@@ -350,13 +358,13 @@ def _pieces(operation: Fixed | Depolarize, mixed: bool) -> tuple[list[tables.Pie
     return [piece], 1 / max(abs(operation.factor), 1e-300)
 
 
-def pauli_index(read: Read, places: dict[int, int]) -> int:
+def pauli_index(read: Read, positions: dict[int, int]) -> int:
     """A Pauli string's index in the Pauli basis."""
-    return sum(LETTERS.index(letter) * 4 ** places[qubit] for qubit, letter in read.pauli)
+    return sum(LETTERS.index(letter) * 4 ** positions[qubit] for qubit, letter in read.pauli)
 
 
-def pauli_masks(read: Read, places: dict[int, int]) -> tuple[int, int, int]:
+def pauli_masks(read: Read, positions: dict[int, int]) -> tuple[int, int, int]:
     """The bits that a Pauli string flips, those that give its sign, and its number of Ys."""
-    flip = sum(1 << places[qubit] for qubit, letter in read.pauli if letter != "Z")
-    signs = sum(1 << places[qubit] for qubit, letter in read.pauli if letter != "X")
+    flip = sum(1 << positions[qubit] for qubit, letter in read.pauli if letter != "Z")
+    signs = sum(1 << positions[qubit] for qubit, letter in read.pauli if letter != "X")
     return flip, signs, (flip & signs).bit_count()

@@ -15,7 +15,7 @@ import numpy as np
 
 from qiskit_qcnn_noise.noise.pauli_basis import LETTERS, ROUNDING
 from qiskit_qcnn_noise.simulator.costs import part_cost
-from qiskit_qcnn_noise.simulator.matrices import ANY_AXIS, Matrix, channel
+from qiskit_qcnn_noise.simulator.matrices import ANY_AXIS, Matrix, channel, remembered
 from qiskit_qcnn_noise.simulator.operations import (
     Depolarize,
     Fixed,
@@ -130,7 +130,7 @@ def _through_gate(own: tuple[int, ...], before: tuple[int, ...]) -> tuple[bool, 
     return commutes, tuple(_merge(axis, gate) for axis, gate in pairs)
 
 
-@lru_cache(maxsize=4096)
+@remembered
 def _shrink(matrix: Matrix, before: tuple[int, ...]) -> tuple[Matrix | None, tuple[int, ...]]:
     size = len(matrix.data)
     digits = np.arange(size)[:, None] // 4 ** np.arange(len(before)) % 4

@@ -24,7 +24,7 @@ def _mix(first: Ptr, second: Ptr, free: int, a: Vec, b: Vec, c: Vec, d: Vec) -> 
 
 @subroutine
 def apply_sparse(frame: Frame, op: Ptr, state: Ptr, variant: int) -> None:
-    """Apply 1 x 1 or 2 x 2 blocks. Variants 0, 1, 2 are the matrix, its inverse, its transpose."""
+    """Apply sectors of size 1 or 2. Variants 0, 1, 2: the matrix, its inverse, its transpose."""
     spread, table = frame.code + op[at.SPREAD], frame.code + op[at.TABLE]
     count, free, outer = op[at.COUNT], op[at.INNER], 0
     while True:

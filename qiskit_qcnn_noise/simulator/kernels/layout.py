@@ -18,7 +18,7 @@ HEADER_WORDS = 7
 
 # A part. The tape up to ROW_TAPE is the same for all rows, and runs once for many tiles.
 # The way back stops at FIRST_TRAINED, or at FIRST_VARIABLE if the rows' gradient is wanted.
-# A footprint is a state and its checkpoints; KEPT_AT places this part's among all of them.
+# A footprint is a state and its checkpoints; KEPT_AT locates this part's among all of them.
 SHARED_TAPE, ROW_TAPE, END_OF_TAPE, FIRST_OP, FIRST_READ, END_OF_OPS = range(6)
 FIRST_TRAINED, FIRST_VARIABLE, SHARED_REGISTERS, REGISTERS, STATE, KEPT_AT = range(6, 12)
 PART_WORDS = 12

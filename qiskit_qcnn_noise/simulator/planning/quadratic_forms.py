@@ -43,10 +43,10 @@ class _PureObservables:
     @cached_property
     def _paulis(self) -> list[tuple[np.ndarray, np.ndarray | None]]:
         """Each Pauli string as where every amplitude comes from, and its factor unless 1."""
-        places = {qubit: place for place, qubit in enumerate(self._part.qubits)}
+        positions = {qubit: position for position, qubit in enumerate(self._part.qubits)}
         found = []
         for read in self._part.reads:
-            flip, signs, y_count = pauli_masks(read, places)
+            flip, signs, y_count = pauli_masks(read, positions)
             sources = np.arange(self._dimension) ^ flip
             factors = 1j**y_count * (-1.0) ** np.bitwise_count(sources & signs)
             found.append((sources, factors if signs else None))

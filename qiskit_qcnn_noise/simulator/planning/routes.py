@@ -107,9 +107,9 @@ class ObservableEvolution(Program):
         """The rows to start from."""
         rows = np.zeros((self.count, self.num_outputs))
         for part, start in zip(self._parts, self.starts, strict=True):
-            places = {qubit: place for place, qubit in enumerate(part.qubits)}
+            positions = {qubit: position for position, qubit in enumerate(part.qubits)}
             for row, read in enumerate(part.reads):
-                rows[row, start + pauli_index(read, places)] = 1
+                rows[row, start + pauli_index(read, positions)] = 1
         return rows
 
 

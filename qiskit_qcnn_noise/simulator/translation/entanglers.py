@@ -40,7 +40,7 @@ def fold_entanglers(operations: Sequence[Operation]) -> list[Operation]:
 def _fold(
     operations: Sequence[Operation], start: int, first: list[int], second: list[int]
 ) -> dict[int, list[Operation]]:
-    """What takes the place of each operation of the run from ``start``, if there is a run."""
+    """What replaces each operation of the run from ``start``, if there is a run."""
     opening = operations[start]
     assert isinstance(opening, Fixed)
     pair, frame = opening
@@ -52,19 +52,19 @@ def _fold(
         if index > end or not set(operation.qubits).issubset(pair):
             break
         members.append(index)
-        places = tuple([pair.index(qubit) for qubit in operation.qubits])
+        positions = tuple([pair.index(qubit) for qubit in operation.qubits])
         if isinstance(operation, Rotation):
-            axes, sign = _turned_axes(frame, places, operation.axes)
+            axes, sign = _turned_axes(frame, positions, operation.axes)
             qubits = tuple(qubit for qubit, axis in zip(pair, axes, strict=True) if axis)
             moved.append(
                 Rotation(qubits, tuple(filter(None, axes)), operation.angle, sign * operation.scale)
             )
         elif isinstance(operation, Fixed) and operation.matrix.is_channel:
-            moved.append(Fixed(pair, _turned_channel(frame, places, operation.matrix)))
+            moved.append(Fixed(pair, _turned_channel(frame, positions, operation.matrix)))
         elif isinstance(operation, Fixed) and _is_clifford(operation):
-            frame = compose(frame, operation.matrix, places)
-            if len(places) == 2 and (factors := _factors(frame)) is not None:
-                moved += [Fixed((pair[place],), factor) for place, factor in factors]
+            frame = compose(frame, operation.matrix, positions)
+            if len(positions) == 2 and (factors := _factors(frame)) is not None:
+                moved += [Fixed((pair[position],), factor) for position, factor in factors]
                 return {member: moved if member == index else [] for member in members}
         else:
             break
@@ -84,19 +84,19 @@ def _permutes_paulis(matrix: Matrix) -> bool:
 
 @lru_cache(maxsize=4096)
 def _turned_axes(
-    frame: Matrix, places: tuple[int, ...], axes: tuple[int, ...]
+    frame: Matrix, positions: tuple[int, ...], axes: tuple[int, ...]
 ) -> tuple[tuple[int, int], float]:
     row = frame.as_channel.data[
-        sum(axis * 4**place for place, axis in zip(places, axes, strict=True))
+        sum(axis * 4**position for position, axis in zip(positions, axes, strict=True))
     ]
     index = int(np.abs(row).argmax())
     return (index % 4, index // 4), float(np.sign(row[index]))
 
 
 @lru_cache(maxsize=4096)
-def _turned_channel(frame: Matrix, places: tuple[int, ...], noise: Matrix) -> Matrix:
+def _turned_channel(frame: Matrix, positions: tuple[int, ...], noise: Matrix) -> Matrix:
     turn = np.rint(frame.as_channel.data)
-    return channel(turn.T @ embed(noise.data, places, 2) @ turn)
+    return channel(turn.T @ embed(noise.data, positions, 2) @ turn)
 
 
 @lru_cache(maxsize=4096)

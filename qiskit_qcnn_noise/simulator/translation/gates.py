@@ -109,10 +109,10 @@ def _conditioned(
 ) -> list[Operation]:
     if condition is None:
         return [operation]
-    written = [place for place, bit in enumerate(condition.bits) if bit in records]
-    controls = tuple(records[condition.bits[place]] for place in written)
+    written = [position for position, bit in enumerate(condition.bits) if bit in records]
+    controls = tuple(records[condition.bits[position]] for position in written)
     truth = tuple(  # a bit that nothing has written is 0
-        condition.truth[sum((value >> i & 1) << place for i, place in enumerate(written))]
+        condition.truth[sum((value >> i & 1) << position for i, position in enumerate(written))]
         for value in range(2 ** len(written))
     )
     if len(set(truth)) == 1:
@@ -236,8 +236,8 @@ class _Gates:
         """The exact exponential, as Qiskit's Statevector takes it."""
         total, time = hamiltonian(gate), gate.params[0]
         if commuting_terms(gate):
-            for letters, places, factor in total.to_sparse_list():
-                yield from self._turn(letters, [qubits[i] for i in places], time, 2 * factor.real)
+            for letters, acting, factor in total.to_sparse_list():
+                yield from self._turn(letters, [qubits[i] for i in acting], time, 2 * factor.real)
         elif len(qubits) > MAX_EVOLUTION_QUBITS:
             raise ValueError(
                 f"A PauliEvolutionGate whose terms do not commute spans {len(qubits)} qubits; the "
