@@ -149,30 +149,42 @@ def synthesis(circuit, model):
     """Each gate in the model's gates, as Qiskit's transpiler makes it, and without labels."""
     compiled = QuantumCircuit(circuit.qubits)
     for item in circuit.data:
-        gate, part = item.operation, QuantumCircuit(len(item.qubits))
+        gate, part, basis = item.operation, QuantumCircuit(len(item.qubits)), model.basis_gates
         is_matrix = isinstance(gate, UnitaryGate | SpecialUnitaryGate)
-        if item.name == "barrier":
+        is_whole = item.name in ("reset", "PauliEvolution", "permutation") or is_matrix
+        if item.name in ("barrier", "delay"):
             continue
-        if not (item.is_standard_gate() or is_matrix or item.name in ("reset", "PauliEvolution")):
+        if not (item.is_standard_gate() or is_whole):
             compiled.compose(synthesis(gate.definition, model), item.qubits, inplace=True)
             continue
         part.append(gate, part.qubits)
+        if isinstance(gate, UnitaryGate):  # with more entanglers, Qiskit takes one at random
+            basis = [name for name in basis if name == "cx" or GATES[name].num_qubits == 1]
         options = {"optimization_level": int(is_matrix), "qubits_initially_zero": False}
-        for each in transpile(part, basis_gates=model.basis_gates, seed_transpiler=0, **options):
+        for each in transpile(part, basis_gates=basis, seed_transpiler=0, **options):
             qubits = [item.qubits[part.find_bit(qubit).index] for qubit in each.qubits]
             compiled.append(each.operation.base_class(*each.params), qubits)
     return compiled
+
+
+def evolved_density(circuit, model):
+    """Qiskit's density matrix of the `synthesis`, under a model's errors for all qubits."""
+    state = DensityMatrix.from_int(0, 2**circuit.num_qubits)
+    for item in (compiled := synthesis(circuit, model)).data:
+        qubits = [compiled.find_bit(qubit).index for qubit in item.qubits]
+        state = state.evolve(item.operation, qubits)
+        if error := model._default_quantum_errors.get(item.name):
+            state = state.evolve(_superoperator(error), qubits)
+    return state
+
+
+def _superoperator(error, known={}):  # noqa: B006
+    return known.get(error.id) or known.setdefault(error.id, error.to_quantumchannel())
 
 
 def unlabelled_density(circuit, model, state=None):
     """Aer's density matrix of the `synthesis`. Gates go as matrices, since Aer lacks many."""
     whole = QuantumCircuit(circuit.qubits)
     for item in synthesis(circuit, model).data:
-        gate = item.operation
-        whole.append(
-            gate
-            if item.name == "reset"
-            else UnitaryGate(np.ascontiguousarray(gate.to_matrix()), gate.name),
-            item.qubits,
-        )
+        whole.append(UnitaryGate(item.operation, item.name), item.qubits)
     return aer_density(whole, model, state)

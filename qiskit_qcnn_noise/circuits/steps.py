@@ -19,9 +19,14 @@ from qiskit.circuit import (
     QuantumCircuit,
 )
 from qiskit.circuit.classical import expr
-from qiskit.circuit.library import PauliEvolutionGate, UnitaryGate, get_standard_gate_name_mapping
+from qiskit.circuit.library import (
+    PauliEvolutionGate,
+    PermutationGate,
+    UnitaryGate,
+    get_standard_gate_name_mapping,
+)
 from qiskit.quantum_info import SparseObservable, SparsePauliOp
-from qiskit.transpiler import TranspilerError
+from qiskit.synthesis import synth_permutation_basic
 
 from qiskit_qcnn_noise.circuits.special_unitary import SpecialUnitaryGate
 
@@ -181,23 +186,23 @@ def _is_leaf(operation: Any) -> bool:
 
 def definition(operation: Operation) -> QuantumCircuit:
     """What an operation is made of."""
-    if getattr(operation, "definition", None) is not None:
-        return operation.definition
-    if isinstance(operation, Instruction) and hasattr(operation, "__array__"):
-        if not is_symbolic(operation):
-            return alone(UnitaryGate(operation.to_matrix()))
-    try:  # a Clifford, an annotated gate, or one that only the transpiler can synthesise
+    if not isinstance(operation, Instruction):  # a Clifford, or an annotated gate
         return transpile(
             alone(operation),
             basis_gates=["u", "cx"],
             optimization_level=0,
             qubits_initially_zero=False,
         )
-    except TranspilerError:
-        raise ValueError(
-            f"The instruction {operation.name!r} is not supported: it has no definition in gates, "
-            "and no fixed matrix."
-        ) from None
+    if isinstance(operation, PermutationGate):  # the transpiler's swaps, not those of its matrix
+        return synth_permutation_basic(operation.pattern)
+    if operation.definition is not None:
+        return operation.definition
+    if hasattr(operation, "__array__") and not is_symbolic(operation):
+        return alone(UnitaryGate(operation.to_matrix()))
+    raise ValueError(
+        f"The instruction {operation.name!r} is not supported: it has no definition in gates, "
+        "and no fixed matrix. If Qiskit can synthesise it, transpile the circuit first."
+    )
 
 
 def _control_flow(step: Step, clbits: dict[Clbit, int], keep: Collection[str]) -> Iterator[Step]:

@@ -162,7 +162,7 @@ def _for_rehearsal(options: DeviceOptions, is_simulated: bool, has_device: bool)
         cause = "max_shots is the budget of another maker's device"
     elif options.layout is not None and not has_device:
         cause = "layout needs a device, or noise=device_model(...)"
-    elif not (has_device or options.mitigate_readout or options == DeviceOptions()):
+    elif not (options.layout or options.mitigate_readout or options == DeviceOptions()):
         cause = "These device_options are about jobs, and the simulator sends none"
     else:
         return options

@@ -8,6 +8,7 @@ import pandas as pd
 from scipy.sparse import issparse
 from sklearn.utils.validation import validate_data
 
+from qiskit_qcnn_noise.circuits.states import holds_circuits, read_states
 from qiskit_qcnn_noise.utils.checks import MAX_MAGNITUDE, check_count, check_interval, check_range
 
 
@@ -67,6 +68,11 @@ def read_table(model: Any, X: Any, reset: bool) -> np.ndarray:
     if isinstance(X, pd.DataFrame):
         for name, column in X.items():
             _check_column(name, column)
+    elif _holds_states(read_states(X)):
+        raise ValueError(
+            "Complex data not supported: X holds quantum states, but this model encodes real "
+            "features. QCNNClassifier and QCNNRegressor take states."
+        )
     table = validate_data(
         model, X, reset=reset, dtype=[np.float64, np.float32], ensure_all_finite=False
     )
@@ -79,6 +85,10 @@ def read_table(model: Any, X: Any, reset: bool) -> np.ndarray:
             "or fill them in, for example with sklearn.impute.SimpleImputer."
         )
     return table
+
+
+def _holds_states(rows: Any) -> bool:
+    return holds_circuits(rows) or np.iscomplexobj(rows)
 
 
 def _check_column(name: Any, column: pd.Series) -> None:

@@ -1,6 +1,7 @@
 """Compiles gates to those that a noise model names, and routes them on the pairs it names."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import cached_property
 from itertools import permutations
 from typing import Any
@@ -36,27 +37,22 @@ class Compiler:
 
     def translate(self, operation: Any) -> QuantumCircuit | None:
         """An operation in the model's gates, or None if there is no way."""
+        if isinstance(operation, UnitaryGate):
+            bases = [narrow for basis in self._bases for narrow in _with_one_entangler(basis)]
+            return _in_basis(alone(operation), bases, level=1)
         if not is_standard(operation):
-            is_matrix = isinstance(operation, UnitaryGate | SpecialUnitaryGate)
-            return self._in_basis(alone(operation), optimization_level=int(is_matrix))
+            level = int(isinstance(operation, SpecialUnitaryGate))
+            return _in_basis(alone(operation), self._bases, level)
         if operation.name not in self._templates:
             angles = ParameterVector("_template", len(operation.params))
             blank = operation.base_class(*angles)
-            self._templates[operation.name] = self._in_basis(alone(blank), optimization_level=0)
+            self._templates[operation.name] = _in_basis(alone(blank), self._bases, level=0)
         template = self._templates[operation.name]
         if template is None or not operation.params:
             return template
         return template.assign_parameters(
             {angle: operation.params[angle.index] for angle in template.parameters}
         )
-
-    def _in_basis(self, circuit: QuantumCircuit, **options: Any) -> QuantumCircuit | None:
-        for basis in self._bases:
-            try:
-                return _transpile(circuit, basis_gates=basis, **options)
-            except TranspilerError:
-                continue
-        return None
 
     def lacks_pair(self, name: str, qubits: tuple[int, ...]) -> bool:
         """Whether a gate has noise on particular pairs, but not on this one."""
@@ -97,6 +93,20 @@ class Compiler:
                 "cannot be routed on those pairs. Name the missing pairs in the model, or use an "
                 f"all-qubit error. The transpiler said: {error}"
             ) from error
+
+
+def _with_one_entangler(basis: list[str]) -> list[list[str]]:
+    """Given several, Qiskit would synthesise a matrix with any of them, and another next time."""
+    wide = [name for name in basis if standard_gates()[name].num_qubits > 1]
+    wide.sort(key=lambda name: (name != "cx", name not in ("cz", "ecr")))
+    return [[name for name in basis if name == own or name not in wide] for own in wide or [""]]
+
+
+def _in_basis(circuit: QuantumCircuit, bases: list[list[str]], level: int) -> QuantumCircuit | None:
+    for basis in bases:
+        with suppress(TranspilerError):
+            return _transpile(circuit, basis_gates=basis, optimization_level=level)
+    return None
 
 
 def _transpile(circuit: QuantumCircuit, **options: Any) -> QuantumCircuit:

@@ -1,4 +1,4 @@
-"""What each mitigation gains, and how close the noise rule for SU(N) blocks comes."""
+"""What each mitigation gains, and how close one channel comes to an SU(N) block's noise."""
 
 import warnings
 
@@ -89,15 +89,15 @@ def blocks():
         return np.array([network.forward(states, weights) for weights in weight_sets])
 
     def row(name, model):
-        gates = outputs(noise=model, block_noise="gates")
-        gaps = (outputs(), outputs() - gates, outputs(noise=model) - gates)
+        gates = outputs(noise=model)
+        gaps = (outputs(), outputs() - gates, outputs(noise=model, block_noise="channel") - gates)
         return [name, *(f"{np.sqrt(np.mean(gap**2)):.4f}" for gap in gaps)]
 
     header = [
         "noise",
         "the clean output",
         "what gate-by-gate noise changes",
-        "what the rule misses",
+        "what the channel misses",
     ]
     print_table(header, (row(*model) for model in models.items()))
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from qiskit.circuit.library import real_amplitudes
-from qiskit.quantum_info import Statevector
+from qiskit.quantum_info import DensityMatrix, Statevector
 from scipy.sparse import csr_array
 
 import qiskit_qcnn_noise as qn
@@ -185,3 +185,47 @@ def test_the_size_of_x_and_y_does_not_matter(kind, size):
 def test_sparse_targets_are_refused_with_a_way_out(kind):
     with pytest.raises(ValueError, match="Sparse y.*toarray"):
         fit(kind, X, csr_array(np.eye(2)[y]))
+
+
+def mixed_rows(qubits):
+    """States of two classes that differ only in how mixed they are."""
+    labels, size = np.arange(24) % 2, 2**qubits
+    shares = RNG.uniform(0, 0.2, 24) + 0.7 * labels
+    pure = np.full((size, size), 1 / size)
+    return np.array([(1 - p) * pure + p * np.eye(size) / size for p in shares]), labels
+
+
+@pytest.mark.parametrize("qubits", [1, 3])
+def test_mixed_states_are_learnt_in_every_form(qubits, tmp_path):
+    rows, labels = mixed_rows(qubits)
+    model = qn.QCNNClassifier(max_iter=30, random_state=0).fit(rows.astype(complex), labels)
+    assert (model.network_.num_qubits, model.n_features_in_) == (3, 2**qubits)
+    assert model.score([DensityMatrix(row) for row in rows], labels) == 1
+    listed = qn.QCNNClassifier(max_iter=30, random_state=0)
+    assert_array_equal(listed.fit(list(map(DensityMatrix, rows)), labels).weights_, model.weights_)
+    qn.save(model, tmp_path / "model.qnn")
+    assert_array_equal(qn.load(tmp_path / "model.qnn").predict(rows), labels)
+    state = Statevector.from_label("r" * qubits)
+    assert_allclose(model.predict_proba([state]), model.predict_proba([DensityMatrix(state)]))
+
+
+def test_a_regressor_learns_from_mixed_states_batch_by_batch():
+    rows, _ = mixed_rows(3)
+    targets, model = rows[:, 0, 1], qn.QCNNRegressor(random_state=0)
+    for _ in range(100):
+        model.partial_fit(rows.astype(complex), targets)
+    assert model.score(rows, targets) > 0.9
+
+
+@pytest.mark.parametrize("encoding", ["auto", "amplitude"])
+def test_real_matrices_that_look_like_mixed_states_need_a_choice(encoding):
+    with pytest.raises(ValueError, match=r"density matrices.*astype\(complex\).*'offset'"):
+        fit(qn.QCNNClassifier, *mixed_rows(2), encoding=encoding)
+
+
+@pytest.mark.parametrize("kind", [qn.QMLPClassifier, qn.DeepQMLPClassifier])
+@pytest.mark.parametrize("form", [DensityMatrix, lambda row: Statevector(row[0]), np.complex128])
+def test_models_of_features_refuse_states(kind, form):
+    rows, labels = mixed_rows(2)
+    with pytest.raises(ValueError, match="QCNN"):
+        fit(kind, [form(row) for row in rows], labels)

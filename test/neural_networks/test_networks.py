@@ -124,7 +124,7 @@ def test_states_in_every_form():
 @pytest.mark.parametrize("noise", [None, [MODEL, qn.DepolarizingNoise(0.2)]])
 @pytest.mark.parametrize("name", NETWORKS)
 def test_gradients_match_numerical_ones(name, noise):
-    network = NETWORKS[name](noise=noise, input_gradients=True)
+    network = NETWORKS[name](noise=noise, input_gradients=True, block_noise="channel")
     rows, weights = random_point(network)
     by_rows, by_weights = network.backward(rows, weights)
     assert_allclose(

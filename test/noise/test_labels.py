@@ -90,7 +90,13 @@ def test_routing_never_drops_the_noise_of_a_custom_gate():
         z_values(circuit, model)
 
 
-@pytest.mark.parametrize("name", [*zoo.NAMES, "fsim", "n_local of a labelled gate"])
+NO_GATES = {"Measure", "PauliProductMeasurement", "WeightedSumGate"}  # the last needs more qubits
+DAMPING = qn.noise.amplitude_damping_model(0.02, 0.05)
+
+
+@pytest.mark.parametrize(
+    "name", [*sorted({*zoo.NAMES} - NO_GATES), "fsim", "n_local of a labelled gate"]
+)
 def test_all_of_qiskits_library_gets_a_builders_noise(name):
     if name in zoo.NAMES:
         circuit = zoo.made(name)
@@ -99,10 +105,16 @@ def test_all_of_qiskits_library_gets_a_builders_noise(name):
     else:
         circuit = lib.n_local(3, "ry", lib.XXMinusYYGate(0.3))
     circuit = circuit.assign_parameters(np.linspace(0.3, 2, circuit.num_parameters))
-    width, model = circuit.num_qubits, qn.noise.amplitude_damping_model(0.02, 0.05)
+    width, model = circuit.num_qubits, DAMPING
     observables = [ref.observable([(q, s)], width) for q in range(width) for s in "XZ"]
     network = qn.CircuitNetwork(circuit, observables=observables, noise=model)
-    assert set(network.noise_report().noiseless) <= {"reset", "delay", "measure"}
-    state = ref.unlabelled_density(circuit, model)
+    assert set(network.noise_report().noiseless) <= {"reset", "delay"}
+    state = ref.evolved_density(circuit, model)
     expected = [state.expectation_value(observable).real for observable in observables]
     assert_allclose(network.forward(None, None)[0], expected, atol=1e-9)
+
+
+def test_a_matrix_is_always_synthesised_with_the_same_gates():
+    circuit = QuantumCircuit(2)
+    circuit.unitary(random_unitary(4, seed=0), [0, 1])
+    assert len({tuple(z_values(circuit, DAMPING)) for _ in range(8)}) == 1

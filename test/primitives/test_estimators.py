@@ -231,3 +231,39 @@ def test_a_convolutional_network_of_two_qubit_gates_tells_lines_apart():
     parts = (z_feature_map(8), ansatz, SparsePauliOp("Z" + "I" * 7))
     network = upstream_network(*parts, qn.ExactEstimator(), qn.AdjointGradient)
     assert fitted(network, rows, labels, 40).score(rows, labels) >= 0.85
+
+
+@pytest.mark.parametrize("through", ["estimator", "network"])
+def test_final_measurements_go_but_those_that_a_branch_reads_stay(through):
+    circuit = QuantumCircuit(3, 3)
+    circuit.h([0, 2])
+    circuit.measure(0, 0)
+    with circuit.if_test((0, 1)):
+        circuit.x(1)
+    circuit.measure_all()
+    observables = ["IZZ", "IIX", "XII"]
+    if through == "network":
+        found = qn.CircuitNetwork(circuit, observables=observables).forward(None, None)[0]
+    else:
+        found = qn.ExactEstimator().run([(circuit, observables)]).result()[0].data.evs
+    assert_allclose(found, [1, 0, 1], atol=1e-12)
+
+
+@pytest.mark.parametrize("block_noise", ["gates", "channel"])
+def test_blocks_get_the_noise_and_the_slopes_that_a_network_gives_them(block_noise):
+    noise, weights = qn.noise.coherent_model(0.02, 0.05), np.cos(np.arange(111))
+    network = qn.QCNN(3, 2, encoding="angle", noise=noise, block_noise=block_noise)
+    task, estimator = network.chain.first.task, qn.ExactEstimator(noise, block_noise)
+    rows = np.arange(6).reshape(2, 3)
+    for gradient in (qn.AdjointGradient(estimator), qn.FiniteDifferenceGradient(estimator)):
+        upstream = EstimatorQNN(
+            circuit=task.circuit,
+            observables=ref.observable(task.paulis[0], 3),
+            input_params=task.inputs,
+            weight_params=task.weights,
+            estimator=estimator,
+            gradient=gradient,
+        )
+        assert_allclose(upstream.forward(rows, weights), network.forward(rows, weights), atol=1e-12)
+        slopes = upstream.backward(rows, weights)[1]
+        assert_allclose(slopes, network.backward(rows, weights)[1], atol=1e-7)

@@ -257,11 +257,7 @@ class _PartWriter:
         where, size = 0, state_size(self._joined, mixed)
         if positions[0] >= self._joined:
             where, size, positions = self._size + 4 * positions[0], 4, [0]
-        bits = (
-            [2 * p + low for p in positions for low in (0, 1)]
-            if mixed
-            else [p + 1 for p in positions]
-        )
+        bits = [bit for p in positions for bit in ((2 * p, 2 * p + 1) if mixed else (p + 1,))]
         free = size - 1 - sum([1 << bit for bit in bits]) - (not mixed)
 
         def emit(kind: int, table: np.ndarray, count: int, shift: int = 0, **fields: int) -> None:
