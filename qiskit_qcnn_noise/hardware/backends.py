@@ -37,6 +37,21 @@ def is_local(mode: Any) -> bool:
     return type(backend_of(mode)).run in [kind.run for kind in known]
 
 
+def is_real(value: Any) -> bool:
+    """Whether it is a backend that is not simulated here, or a ``Session`` or ``Batch`` of one."""
+    return (isinstance(value, BackendV2) or hasattr(value, "session_id")) and not is_local(value)
+
+
+def lasting_identity(mode: Any, options: DeviceOptions | None) -> list[Any]:
+    """What decides results on a real backend: not the day's calibration, nor how jobs are paid."""
+    backend, options = backend_of(mode), options or DeviceOptions()
+    settings = dict(options.sampler_options or {})
+    for name in ("environment", "max_execution_time"):
+        settings.pop(name, None)
+    device = [backend.name, getattr(backend, "calibration_id", None), dict(backend.options)]
+    return [*device, options.mitigate_readout, options.layout, settings]
+
+
 def connect(mode: Any, shots: int | None, options: DeviceOptions) -> Service:
     """The service for a backend, a ``Session`` or a ``Batch``. It submits nothing yet."""
     from qiskit_ibm_runtime import IBMBackend
@@ -62,10 +77,7 @@ def portable(value: Any) -> Any:
     A real backend holds a credential, and Runtime's copy of one forgets its calibration. So a copy
     gets the very same backend, and a worker sends its jobs through the process that has it.
     """
-    is_mode = isinstance(value, BackendV2) or hasattr(value, "session_id")
-    if not is_mode or isinstance(value, Borrowed) or is_local(value):
-        return value
-    return _Loan(value)
+    return _Loan(value) if is_real(value) and not isinstance(value, Borrowed) else value
 
 
 class Borrowed(Outline):

@@ -123,9 +123,10 @@ class Budget(Shared):
                     return
 
     def _require(self, amount: float, including: Collection[str] = ()) -> None:
-        if amount > self.left(including) + 1e-9 * self._cap:
+        with self._lock:
+            more = amount - sum(e.estimate for tag, e in self._entries.items() if tag in including)
+        if more > max(self.left(), 0) + 1e-9 * self._cap:
             spent, unit = self._cap - self.left(), _UNITS[self._option]
-            more = amount - (self.left(including) - self.left())
             raise QPUCapError(
                 f"This call needs at least {more:,.1f} more {unit}, and {spent:,.1f} of its "
                 f"budget of {self._cap:,g} are spent, as far as is known. Nothing beyond the "

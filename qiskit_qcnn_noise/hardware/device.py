@@ -17,7 +17,7 @@ from qiskit_qcnn_noise.circuits.task import Task
 from qiskit_qcnn_noise.hardware import format_1
 from qiskit_qcnn_noise.hardware.backends import backend_of, connect, portable
 from qiskit_qcnn_noise.hardware.jobs import Jobs
-from qiskit_qcnn_noise.hardware.journal import Journal, folder_of, next_held_name
+from qiskit_qcnn_noise.hardware.journal import Journal, next_held_name
 from qiskit_qcnn_noise.hardware.limits import Footprint
 from qiskit_qcnn_noise.hardware.options import DeviceOptions
 from qiskit_qcnn_noise.hardware.price import Usage
@@ -32,6 +32,7 @@ class Device:
     """A backend, a ``Session`` or a ``Batch`` that runs tasks. Building it submits nothing.
 
     Attributes:
+        journals: The folder of its journals, if it keeps any.
         rng: The source of a simulated backend's seeds.
         last_call: Plain data on the last call that returned: the backend, whether it was
             simulated, the shots, the seed, the versions, the usage and the jobs' identifiers.
@@ -49,6 +50,7 @@ class Device:
         self.mode, self.options = backend, options or DeviceOptions()
         self.service = connect(backend, shots, self.options)
         self.terms, self.budget = self.service.offer()
+        self.journals = self.service.journal_folder()
         self.terms.circuits_per_job(Footprint())  # refuses too many shots
         self.shots: int = self.terms.shots
         self.name: str = backend_of(backend).name
@@ -135,7 +137,7 @@ class Device:
             assert self._jobs is not None
             return self._jobs.run(work, self.rng)
 
-    def _open_journal(self, name: str | None, identity: Any, seed: int) -> Journal:
+    def _open_journal(self, held_name: str | None, identity: Any, seed: int) -> Journal:
         terms, backend, layout = self.terms, backend_of(self.mode), self.options.layout
         header = {
             "backend": self.name,
@@ -147,10 +149,10 @@ class Device:
         }
         # Sessions, budgets, retries and a real device's calibration may change on resuming.
         where = [backend if terms.is_local else self.name, self.shots, layout, terms.settings]
-        folder = folder_of(self.options.journal)
+        name = f"{held_name}.{identify(where)}" if held_name else identify(identity, where)
         try:
-            older = format_1.open_journals(folder, identity, backend, terms, layout)
-            return Journal(folder, name or identify(identity, where), header, older)
+            older = format_1.open_journals(self.journals, identity, backend, terms, layout)
+            return Journal(self.journals, name, header, older)
         except OSError as error:
             error.add_note("Choose the journals' folder with DeviceOptions(journal=...).")
             raise

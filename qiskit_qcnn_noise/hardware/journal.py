@@ -15,6 +15,7 @@ from typing import Any
 
 from filelock import BaseFileLock, FileLock, Timeout
 
+from qiskit_qcnn_noise.storage import fingerprint
 from qiskit_qcnn_noise.utils.files import write_atomically
 
 FORMAT = 2
@@ -30,12 +31,12 @@ def folder_of(setting: str | os.PathLike[str] | bool) -> Path | None:
 
 
 @contextmanager
-def held_open(work: str) -> Iterator[None]:
-    """Make the calls within the steps of a longer work, which may be cut short after they return.
+def held_open(*work: str) -> Iterator[None]:
+    """Make the calls within it steps of a longer work, which may be cut short after they return.
 
     Their journals are named by it and by their order, and stay open until somebody closes them.
     """
-    token = _held_names.set(f"{work}.{step}" for step in count())
+    token = _held_names.set(f"{fingerprint(*work)}.{step}" for step in count())
     try:
         yield
     finally:
@@ -48,9 +49,9 @@ def next_held_name() -> str | None:
     return None if names is None else next(names)
 
 
-def held_journals(folder: Path | None, work: str) -> Iterator["Journal"]:
-    """Each open journal of a work and of its parts, whose names are ``work.part``."""
-    for path in sorted(folder.glob(f"{work}.*.jsonl")) if folder else ():
+def held_journals(folder: Path | None, *work: str) -> Iterator["Journal"]:
+    """Each journal that `held_open` has left open for a work."""
+    for path in sorted(folder.glob(f"{fingerprint(*work)}.*.jsonl")) if folder else ():
         journal = Journal(folder, path.stem, {}, [path])
         try:
             yield journal

@@ -88,6 +88,15 @@ def check_affordable(model: Any, plan: Plan, *data: Any) -> None:
         device.expect(_epoch(_dry_copy(model), *data) * epochs)
 
 
+def certain_usage(model: Any, X: Any, y: Any = None) -> Usage:
+    """The least that a prediction sends or, given ``y``, a fit."""
+    twin = _dry_copy(model)
+    if y is None:
+        return _predict(twin, X)
+    epochs = _certain_epochs(model, twin.plan_fit(X, y).schedule)
+    return _epoch(twin, X, y) * epochs if epochs else Usage()
+
+
 def _dry_copy(model: Any) -> Any:
     if model.backend is None:
         raise ValueError(

@@ -3,7 +3,7 @@
 import time
 import traceback
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import replace
 from functools import cache
 from importlib.metadata import version
@@ -12,6 +12,9 @@ from typing import Any, NamedTuple
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
+from qiskit_qcnn_noise.hardware.backends import portable
+from qiskit_qcnn_noise.hardware.journal import held_open
+from qiskit_qcnn_noise.models.base import Model
 from qiskit_qcnn_noise.models.files import dumps, loads
 from qiskit_qcnn_noise.storage import NotPlainError, fingerprint, to_plain
 from qiskit_qcnn_noise.storage.limits import LimitError
@@ -21,6 +24,7 @@ from qiskit_qcnn_noise.utils.thread_warnings import recorded_warnings
 from qiskit_qcnn_noise.utils.version import VERSION
 
 Splits = dict[str, tuple[Any, Any]]  # "train" and perhaps "test", each X and y
+FIT = "fit"  # a part of a run, as the key of each condition is
 
 
 class Condition(NamedTuple):
@@ -29,6 +33,10 @@ class Condition(NamedTuple):
     name: Any
     using: Mapping[str, Any] | None
     is_identified: bool = True
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        using = self.using and {name: portable(value) for name, value in self.using.items()}
+        return Condition, tuple(self._replace(using=using))
 
 
 class Outcome(NamedTuple):
@@ -80,10 +88,21 @@ def execute(assignment: Assignment, data: Splits) -> Outcome:
     for key, condition in assignment.conditions.items():
         seed = int(fingerprint(record.seed, key)[:8], 16)  # the same whatever else is scored
         try:
-            scores[key] = {"condition": condition.name, **_score(model, condition, seed, data)}
+            with _journals_held(assignment, key):
+                scores[key] = {"condition": condition.name, **_score(model, condition, seed, data)}
         except Exception as error:
             scores[key] = _failure(condition, error)
     return Outcome(assignment.key, replace(record, scores=scores), saved)
+
+
+def last_step(estimator: Any) -> Any:
+    """That of a pipeline, or else the estimator itself."""
+    return estimator[-1] if isinstance(estimator, Pipeline) else estimator
+
+
+def _journals_held(assignment: Assignment, part: str) -> AbstractContextManager[None]:
+    is_ours = isinstance(last_step(assignment.estimator), Model)  # so the sweep will close them
+    return held_open(assignment.key, part) if is_ours else nullcontext()
 
 
 def _fit(assignment: Assignment, data: Splits) -> tuple[Any, RunRecord, bytes | None]:
@@ -91,12 +110,12 @@ def _fit(assignment: Assignment, data: Splits) -> tuple[Any, RunRecord, bytes | 
     seeded = [name for name in model.get_params() if name.endswith("random_state")]
     model.set_params(**dict.fromkeys(seeded, assignment.record.seed))
     start = time.perf_counter()
-    with recorded_warnings() as caught:  # nobody reads a worker's own output
+    # Nobody reads a worker's own output.
+    with recorded_warnings() as caught, _journals_held(assignment, FIT):
         model.fit(*data["train"])
     record = replace(assignment.record, seconds=time.perf_counter() - start, versions=versions())
     record.warnings = sorted({f"{type(each).__name__}: {each}" for each in caught})
-    last = model[-1] if isinstance(model, Pipeline) else model
-    record.history = to_plain(getattr(last, "history_", None))
+    record.history = to_plain(getattr(last_step(model), "history_", None))
     saved = None
     with suppress(
         NotPlainError, LimitError
@@ -106,12 +125,11 @@ def _fit(assignment: Assignment, data: Splits) -> tuple[Any, RunRecord, bytes | 
 
 
 def _reload(saved: bytes, assignment: Assignment) -> Any:
-    """The stored model, with the settings that files do not hold put back."""
+    """The stored model, with its budget and the settings that files do not hold put back."""
     with recorded_warnings():  # of those very settings
         model = loads(saved, assignment.key)
-    return model.set_params(
-        **{name: getattr(assignment.estimator, name) for name in MAY_BE_LEFT_OUT}
-    )
+    names = (*MAY_BE_LEFT_OUT, "device_options")
+    return model.set_params(**{name: getattr(assignment.estimator, name) for name in names})
 
 
 def _score(model: Any, condition: Condition, seed: int, data: Splits) -> dict[str, float]:

@@ -16,6 +16,12 @@ from qiskit_qcnn_noise.models.base import PLACE
 from qiskit_qcnn_noise.storage import UnidentifiableError, fingerprint
 from qiskit_qcnn_noise.studies.assignments import Assignment, Condition, Splits
 from qiskit_qcnn_noise.studies.grid import Grid, expand, label
+from qiskit_qcnn_noise.studies.pricing import (
+    check_grid,
+    close_journals,
+    deciding_arguments,
+    deciding_settings,
+)
 from qiskit_qcnn_noise.studies.results import table
 from qiskit_qcnn_noise.studies.store import Run, RunRecord, Store, make_folder
 from qiskit_qcnn_noise.studies.workers import run_locally, run_on_dask
@@ -85,6 +91,7 @@ def sweep(
         for assignment in planned
         if (rest := _what_is_left(assignment, records[assignment.key], store))
     ]
+    check_grid(planned, assignments, data)
     bar = tqdm(
         desc=progress if isinstance(progress, str) else "sweep",
         total=len(planned),
@@ -116,6 +123,8 @@ def sweep(
     )
     for text in sorted({text for run in results["run"] for text in run.record.warnings}):
         warnings.warn(f"Runs of the sweep warned: {text}", stacklevel=2)
+    if results["error"].isna().all():
+        close_journals(planned)
     _report_failures(results)
     return results
 
@@ -154,7 +163,7 @@ def _conditions(
             check_choice("Each argument of a condition", argument, PLACE)
     named = []
     for name, using in conditions.items():
-        key = _identify(unidentified, using)
+        key = _identify(unidentified, deciding_arguments(using))
         named.append((key or f"named {label(name)}", Condition(label(name), using, bool(key))))
     return named
 
@@ -180,7 +189,9 @@ def _plan(
         settings = model.get_params()
         if any(settings[name] for name, own in own_names.items() if own == "checkpoint"):
             raise ValueError("The runs of a sweep cannot share a checkpoint: use out= instead.")
-        point_key = _identify(unidentified, type(model), settings) or uuid.uuid4().hex
+        point_key = (
+            _identify(unidentified, type(model), deciding_settings(model)) or uuid.uuid4().hex
+        )
         if point_key in seen:
             raise ValueError(f"The points {seen[point_key]} and {labels} have the same settings.")
         seen[point_key] = labels

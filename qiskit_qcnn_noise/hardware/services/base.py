@@ -3,11 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from qiskit.primitives import PrimitiveResult
 
 from qiskit_qcnn_noise.hardware.budget import Budget
+from qiskit_qcnn_noise.hardware.journal import folder_of
 from qiskit_qcnn_noise.hardware.options import DeviceOptions
 from qiskit_qcnn_noise.hardware.rounds import Pub
 from qiskit_qcnn_noise.hardware.sharing import Shared
@@ -44,6 +46,10 @@ class Service(Shared, ABC):
     def offer(self) -> tuple[Terms, Budget]:
         """Its terms, and the budget that pays."""
         return self._terms, self._budget
+
+    def journal_folder(self) -> Path | None:
+        """As the backend's own process sees it. A worker may have another environment."""
+        return folder_of(self._options.journal)
 
     def count(self, jobs: Sequence[dict[str, Any]]) -> None:
         """Put jobs of a journal on the budget."""
