@@ -78,7 +78,7 @@ def angle_key(value: Any) -> Hashable:
     if type(value) is not ParameterExpression:
         return value
     steps = [(int(step.op), step.lhs, step.rhs) for step in value._qpy_replay]
-    return frozenset(value.parameters), *(steps or [value])
+    return frozenset(value.parameters), tuple(steps) or value
 
 
 def constant(number: complex) -> Node:

@@ -22,6 +22,7 @@ from qiskit_qcnn_noise.utils.files import StrPath
 _SIDE = 28
 _OPENML_ID = 554  # mnist_784: the 60,000 training images, then the 10,000 test images
 _OPENML_TRAINING_ROWS = 60_000
+_MOST_IMAGES = 500_000
 
 _Part = tuple[np.ndarray, np.ndarray]  # images and their digits
 
@@ -48,6 +49,9 @@ def load_mnist(
         test_size: The same, from the test images.
         image_size: The side after a bilinear resize, which matches ``tf.image.resize``.
         seed: The seed of the draw.
+
+    Example:
+        >>> X, X_test, y, y_test = qn.datasets.load_mnist("mnist", digits=(0, 1))
     """
     parts = [_read_part(Path(folder), prefix) for prefix in ("train", "t10k")]
     return _sample(parts, digits, (train_size, test_size), image_size, seed)
@@ -62,11 +66,27 @@ def fetch_mnist(
     seed: int = 1,
     data_home: StrPath | None = None,
 ) -> Split:
-    """As :func:`load_mnist`, but download from OpenML, once, into scikit-learn's ``data_home``."""
+    """Download MNIST from OpenML, once, and draw the sample that :func:`load_mnist` would.
+
+    Args:
+        digits: As in :func:`load_mnist`.
+        train_size: Likewise.
+        test_size: Likewise.
+        image_size: Likewise.
+        seed: Likewise.
+        data_home: scikit-learn's cache. By default ``~/scikit_learn_data``.
+
+    Example:
+        >>> X, X_test, y, y_test = qn.datasets.fetch_mnist(range(10), train_size=10_000)
+    """
     pixels, labels = fetch_openml(
-        data_id=_OPENML_ID, return_X_y=True, as_frame=False, data_home=data_home
+        data_id=_OPENML_ID,
+        return_X_y=True,
+        as_frame=False,
+        data_home=data_home,
+        read_csv_kwargs={"dtype": "uint8"},  # with pandas 3.1, labels read as categories raise
     )
-    images, values = pixels.astype(np.uint8).reshape(-1, _SIDE, _SIDE), labels.astype(int)
+    images, values = pixels.reshape(-1, _SIDE, _SIDE), labels.astype(int)
     cut = _OPENML_TRAINING_ROWS
     parts = [(images[:cut], values[:cut]), (images[cut:], values[cut:])]
     return _sample(parts, digits, (train_size, test_size), image_size, seed)
@@ -87,19 +107,22 @@ def _read_idx(folder: Path, name: str, item_shape: tuple[int, ...]) -> np.ndarra
     path = next((path for path in (folder / name, folder / f"{name}.gz") if path.is_file()), None)
     if path is None:
         raise FileNotFoundError(f"The MNIST file {name} (or {name}.gz) is not in {folder}.")
-    data = path.read_bytes()
     header = struct.Struct(f">{2 + len(item_shape)}I")
+    with path.open("rb") as file:  # by content: browsers unpack files and keep the suffix
+        is_packed = file.read(2) == b"\x1f\x8b"
     try:
-        if data.startswith(b"\x1f\x8b"):  # by content: browsers unpack files and keep the suffix
-            data = gzip.decompress(data)
-        magic, *shape = header.unpack_from(data)
-    except (gzip.BadGzipFile, EOFError, zlib.error, struct.error) as error:
+        with gzip.open(path) if is_packed else path.open("rb") as stream:
+            magic, *shape = header.unpack(stream.read(header.size))
+            if magic != 0x800 + len(shape) or tuple(shape[1:]) != item_shape:
+                raise ValueError(f"its header is not that of {name}")
+            if shape[0] > _MOST_IMAGES:
+                raise ValueError(f"it counts {shape[0]:,} images; the limit is {_MOST_IMAGES:,}")
+            data = stream.read(math.prod(shape) + 1)
+        if len(data) != math.prod(shape):
+            raise ValueError(f"it does not hold the {shape[0]:,} entries that its header counts")
+    except (gzip.BadGzipFile, EOFError, zlib.error, struct.error, ValueError) as error:
         raise ValueError(f"The MNIST file {path} is damaged: {error}.") from error
-    if magic != 0x800 + len(shape) or tuple(shape[1:]) != item_shape:
-        raise ValueError(f"The MNIST file {path} is damaged: its header is not that of {name}.")
-    if len(data) != (size := header.size + math.prod(shape)):
-        raise ValueError(f"The MNIST file {path} is damaged: {len(data)} bytes in place of {size}.")
-    return np.frombuffer(data, np.uint8, offset=header.size).reshape(shape)
+    return np.frombuffer(data, np.uint8).reshape(shape)
 
 
 def _sample(

@@ -1,7 +1,7 @@
 """Ground states of the cluster-Ising chain, H = -sum ZXZ - h1 sum X - h2 sum XX, with open ends.
 
 H keeps the parity of X over the even sites and over the odd ones. In the X basis it therefore
-splits into four real blocks, in which both fields are diagonal.
+splits into four real sectors, in which both fields are diagonal.
 """
 
 from typing import NamedTuple
@@ -117,23 +117,23 @@ def _sectors(num_qubits: int) -> list[_Sector]:
 def _ground_state(
     sectors: list[_Sector], h1: float, h2: float
 ) -> tuple[_Sector, np.ndarray, np.ndarray]:
-    """The sector of the ground state, its block of H minus the ground energy, and the state."""
+    """The sector of the ground state, its part of H minus the ground energy, and the state."""
 
-    def block(sector: _Sector, energy: float) -> np.ndarray:
+    def hamiltonian(sector: _Sector, energy: float) -> np.ndarray:
         matrix = -sector.cluster
         np.fill_diagonal(matrix, -h1 * sector.field - h2 * sector.coupling - energy)
         return matrix
 
     def lowest(sector: _Sector) -> tuple[_Sector, float, np.ndarray]:
-        levels, states = eigh(block(sector, 0), subset_by_index=(0, 0), check_finite=False)
+        levels, states = eigh(hamiltonian(sector, 0), subset_by_index=(0, 0), check_finite=False)
         return sector, levels[0], states[:, 0]
 
     best, energy, state = lowest(sectors[0])
     for sector in sectors[1:]:
         # Cholesky, far cheaper than diagonalising, fails just where the sector has a lower level.
-        if dpotrf(block(sector, energy - _TIE))[1]:
+        if dpotrf(hamiltonian(sector, energy - _TIE))[1]:
             best, energy, state = lowest(sector)
-    return best, block(best, energy), state * np.sign(state[0] or 1)
+    return best, hamiltonian(best, energy), state * np.sign(state[0] or 1)
 
 
 def _curvature(excess: np.ndarray, state: np.ndarray, coupling: np.ndarray) -> float:

@@ -27,7 +27,8 @@ def add_kind(kind: Kind) -> None:
 
 def kind_of(value: Any) -> Kind | None:
     """The first kind that takes this value, if any does."""
-    return next((kind for kind in _kinds_for(type(value)) if kind.when(value)), None)
+    cls: Any = type(value)
+    return next((kind for kind in _kinds_for(cls) if kind.when(value)), None)
 
 
 @lru_cache(maxsize=512)

@@ -1,5 +1,6 @@
 """Plots. Each draws on the Matplotlib axes that it is given, or on new ones, and returns them."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -27,6 +28,9 @@ def plot_loss_curves(
         by: The columns that tell the curves apart. By default the settings that vary.
         column: The column of the histories to draw, such as ``"clean_loss"``.
         ax: Where to draw.
+
+    Example:
+        >>> qn.studies.plot_loss_curves(results, "noise")
     """
     curves = histories(results)
     check_choice("column", column, list(curves))
@@ -55,10 +59,13 @@ def plot_metric(
 
     Args:
         results: A sweep's table.
-        x: The column along the axis. Numbers are placed by value, anything else in order.
+        x: The column along the axis. Numbers stand at their value, anything else in order.
         metric: The column to average.
         by: The columns that tell the lines apart. By default the other settings that vary.
         ax: Where to draw.
+
+    Example:
+        >>> qn.studies.plot_metric(results, "noise", "test_score")
     """
     check_choice("x", x, list(results))
     check_choice("metric", metric, [name for name in METRICS if name in results])
@@ -80,25 +87,72 @@ def plot_metric(
     return _finish(ax, x, metric.replace("_", " "), lines, names)
 
 
-def plot_phase_diagram(values: ArrayLike, *, label: str = "", ax: Axes | None = None) -> Axes:
-    """Colour the plane of (h1, h2) by one value in [0, 1] for each point of ``phase_grid``."""
-    flat = np.ravel(values)
-    size = round(len(flat) ** 0.5)
-    if size**2 != len(flat):
-        raise ValueError(f"values must hold one number a point of a square grid, got {len(flat)}.")
-    h1, h2 = phase_grid(size).T.reshape(2, size, size)
+def plot_phase_diagram(
+    values: Any,
+    points: Any = None,
+    *,
+    label: str = "",
+    limits: tuple[float, float] | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Colour a plane by one value for each point of a grid.
+
+    Args:
+        values: A value for each of ``points``. Without them, a table whose columns run across and
+            whose rows run up, or a flat square of values. The axes then show a DataFrame's labels,
+            h1 and h2 for the 2,601 test rows of ``load_phase_states``, and otherwise numbers.
+        points: A row (across, up) for each value, in any order. A DataFrame names the axes.
+        label: The title of the colour bar.
+        limits: The ends of the colour bar. By default those of the values.
+        ax: Where to draw.
+
+    Example:
+        >>> qn.studies.plot_phase_diagram(model.predict(states), points)
+    """
+    table = _as_plane(values, points)
     ax = _axes(ax)
-    mesh = ax.pcolormesh(h1, h2, flat.reshape(size, size), vmin=0, vmax=1, rasterized=True)
+    mesh = ax.pcolormesh(table.columns, table.index, table, clim=limits, rasterized=True)
     ax.figure.colorbar(mesh, ax=ax, label=_text(label))
-    ax.set(xlabel="$h_1 / J$", ylabel="$h_2 / J$")
     ax.grid(False)
-    return ax
+    return _finish(ax, table.columns.name or "column", table.index.name or "row", {}, [])
+
+
+def _as_plane(values: Any, points: Any) -> pd.DataFrame:
+    if points is None and isinstance(values, pd.DataFrame):
+        return values.sort_index().sort_index(axis=1)
+    flat = np.ravel(values)
+    if points is None and len(flat) == len(phase_grid()):
+        points = pd.DataFrame(phase_grid(), columns=["h1 / J", "h2 / J"])
+    if points is None:
+        is_table = np.squeeze(values).ndim == 2
+        shape = np.squeeze(values).shape if is_table else (math.isqrt(len(flat)),) * 2
+        if not 0 < len(flat) == math.prod(shape):
+            raise ValueError(f"{len(flat)} values fill no square: give a table, or their points.")
+        return pd.DataFrame(flat.reshape(shape))
+    if np.shape(points) != (len(flat), 2):
+        raise ValueError(f"points must have the shape ({len(flat)}, 2), got {np.shape(points)}.")
+    if not isinstance(points, pd.DataFrame):
+        points = pd.DataFrame(points, columns=["across", "up"])
+    if points.duplicated().any() or points.nunique().prod() != len(flat):
+        raise ValueError("points must hold each point of a rectangular grid once.")
+    return pd.Series(flat, pd.MultiIndex.from_frame(points)).unstack(0)
 
 
 def plot_decision_regions(
     model: Any, X: Any, y: ArrayLike, *, resolution: int = 150, ax: Axes | None = None
 ) -> Axes:
-    """Shade where a classifier of two features predicts each class, under the points ``X``."""
+    """Shade where a classifier of two features predicts each class, under the points ``X``.
+
+    Args:
+        model: A fitted classifier.
+        X: Rows of two features, whose range is drawn.
+        y: Their classes.
+        resolution: The predictions along each side.
+        ax: Where to draw.
+
+    Example:
+        >>> qn.studies.plot_decision_regions(model, X, y)
+    """
     points, labels = np.asarray(X, dtype=float), np.asarray(y)
     if points.ndim != 2 or points.shape[1] != 2:
         raise ValueError(f"Decision regions need X with two features, got shape {points.shape}.")
@@ -128,7 +182,16 @@ def plot_gradient_ratios(
     limits: tuple[float, float] = (-0.5, 2),
     ax: Axes | None = None,
 ) -> Axes:
-    """Draw a histogram of noisy over clean gradients for each depolarizing p, marking 1 - p."""
+    """Draw a histogram of noisy over clean gradients for each depolarizing p, marking 1 - p.
+
+    Args:
+        ratios: For each p, the ratios.
+        limits: The range that is drawn.
+        ax: Where to draw.
+
+    Example:
+        >>> qn.studies.plot_gradient_ratios({0.1: noisy_gradient / clean_gradient})
+    """
     ax = _axes(ax)
     bars = {}
     for p, values in ratios.items():
@@ -175,7 +238,7 @@ def _text(value: Any) -> str:
 def _finish(ax: Axes, across: Any, up: Any, artists: dict[str, Any], names: list[str]) -> Axes:
     ax.set(xlabel=_text(across), ylabel=_text(up))
     if names and artists:
-        # Naming the default place keeps Matplotlib from warning that the search is slow.
+        # Naming the default location keeps Matplotlib from warning that the search is slow.
         blanks, title = [" "] * len(artists), _text(", ".join(names))
         legend = ax.legend(artists.values(), blanks, title=title, loc="best")
         for entry, text in zip(legend.get_texts(), artists, strict=True):

@@ -64,9 +64,9 @@ def qmlp(depth: int) -> QMLPClassifier:
 
 
 def deep_qmlp(depth: int) -> DeepQMLPClassifier:
-    """Their DeepQMLP with ``depth`` layers in all, in two blocks."""
+    """Their DeepQMLP with ``depth`` layers in all, in two circuits."""
     if check_count("depth", depth, 2) % 2:
-        raise ValueError(f"depth counts the layers of both blocks and must be even, got {depth}.")
+        raise ValueError(f"depth counts the layers of both circuits and must be even, got {depth}.")
     return DeepQMLPClassifier(num_layers=depth // 2, num_blocks=2, **_qmlp())
 
 

@@ -5,7 +5,7 @@ import io
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -34,6 +34,8 @@ STYLE: dict[Any, Any] = {
 }
 _MOST_CURVES = 12
 
+Verdict = Literal["held", "inconclusive", "did not hold"]
+
 
 class Picture(NamedTuple):
     """A caption, and a function that draws on the axes passed as ``ax``."""
@@ -43,10 +45,10 @@ class Picture(NamedTuple):
 
 
 class Claim(NamedTuple):
-    """A statement, whether it held, and the figures that decided it."""
+    """A statement, the verdict on it, and the figures that decided it."""
 
     statement: str
-    held: bool
+    verdict: Verdict
     evidence: str
 
 
@@ -62,7 +64,16 @@ class Section:
 
 
 def write_report(results: pd.DataFrame, path: StrPath, *, title: str = "Sweep") -> None:
-    """Write a sweep's summary, loss curves, metrics and failures as one HTML file."""
+    """Write a sweep's summary, loss curves, metrics and failures as one HTML file.
+
+    Args:
+        results: A sweep's table.
+        path: The file to write.
+        title: The page's heading.
+
+    Example:
+        >>> qn.studies.write_report(results, "report.html", title="Gate noise")
+    """
     summary = summarize(results)
     shown = summary[[*setting_columns(results), "runs"]].copy()
     metrics = [name for name in METRICS if name in results]

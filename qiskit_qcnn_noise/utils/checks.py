@@ -63,10 +63,10 @@ def check_numbers(name: str, array: np.ndarray) -> None:
     """Raise if an array holds NaN, infinity or a number too large to be an angle."""
     if squared_length(array) < MAX_MAGNITUDE**2:
         return
-    for place in np.argwhere(~(np.abs(array) < MAX_MAGNITUDE))[:1].tolist():
-        value = array[tuple(place)]
+    for index in np.argwhere(~(np.abs(array) < MAX_MAGNITUDE))[:1].tolist():
+        value = array[tuple(index)]
         kind = "NaN" if np.isnan(value) else "infinity" if np.isinf(value) else f"{value:g}"
-        where = f"row {place[0]}, column {place[1]}" if len(place) == 2 else f"position {place[0]}"
+        where = f"row {index[0]}, column {index[1]}" if len(index) == 2 else f"position {index[0]}"
         raise ValueError(
             f"{name} must be finite and below {MAX_MAGNITUDE:g} in size, got {kind} at {where}."
         )

@@ -1,5 +1,8 @@
 import gzip
+import hashlib
+import json
 import struct
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -55,16 +58,41 @@ def test_resizing_is_bilinear_between_pixel_centres(tmp_path, parts):
     np.testing.assert_allclose(load_mnist(tmp_path, **SMALL).X_train[0], expected.ravel())
 
 
-def test_openml_gives_the_same_sample_as_the_files(tmp_path, parts, monkeypatch):
-    def fetch_openml(*, data_id, return_X_y, as_frame, data_home):
-        assert (data_id, return_X_y, as_frame) == (554, True, False)
-        images, labels = (np.concatenate(pair) for pair in zip(*parts.values(), strict=True))
-        return images.reshape(300, -1).astype(np.int64), labels.astype(str).astype(object)
+def write_openml_cache(folder, images, labels):
+    """The four answers of OpenML about mnist_784, where scikit-learn keeps them."""
+    names = [f"pixel{number}" for number in range(1, 785)]
+    lines = ["@RELATION mnist_784", *(f"@ATTRIBUTE {name} real" for name in names)]
+    lines += ["@ATTRIBUTE class {0,1,2,3,4,5,6,7,8,9}", "@DATA"]
+    lines += [",".join(map(str, row)) for row in np.c_[images.reshape(-1, 784), labels].tolist()]
+    arff, download = "\n".join(lines).encode(), "data/v1/download/52667/mnist_784.arff"
+    flags = {"is_ignore": "false", "is_row_identifier": "false", "number_of_missing_values": "0"}
+    columns = [{"name": name, "data_type": "numeric", "is_target": "false"} for name in names]
+    columns.append({"name": "class", "data_type": "nominal", "is_target": "true"})
+    features = [{"index": str(index), **flags, **column} for index, column in enumerate(columns)]
+    description = {"name": "mnist_784", "status": "active", "format": "ARFF"} | {
+        "url": f"https://openml.org/{download}",
+        "md5_checksum": hashlib.md5(arff).hexdigest(),
+    }
+    count = {"name": "NumberOfInstances", "value": f"{len(labels)}.0"}
+    answers = {
+        "554": {"data_set_description": description},
+        "features/554": {"data_features": {"feature": features}},
+        "qualities/554": {"data_qualities": {"quality": [count]}},
+    }
+    files = {f"api/v1/json/data/{key}": json.dumps(each).encode() for key, each in answers.items()}
+    for name, data in (files | {download: arff}).items():
+        path = folder / "openml/openml.org" / f"{name}.gz"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(gzip.compress(data, 1))
 
-    monkeypatch.setattr(mnist, "fetch_openml", fetch_openml)
+
+def test_openml_gives_the_same_sample_as_the_files(tmp_path, parts, monkeypatch):
+    write_openml_cache(tmp_path, *map(np.concatenate, zip(*parts.values(), strict=True)))
+    monkeypatch.setattr("sklearn.datasets._openml.urlopen", lambda _: pytest.fail("went online"))
     monkeypatch.setattr(mnist, "_OPENML_TRAINING_ROWS", 200)
-    for fetched, loaded in zip(fetch_mnist(**SMALL), load_mnist(tmp_path, **SMALL), strict=True):
-        np.testing.assert_array_equal(fetched, loaded)
+    samples = fetch_mnist(**SMALL, data_home=tmp_path), load_mnist(tmp_path, **SMALL)
+    for fetched, loaded in zip(*samples, strict=True):
+        np.testing.assert_array_equal(fetched, loaded, strict=True)
 
 
 @pytest.mark.parametrize(
@@ -75,12 +103,19 @@ def test_openml_gives_the_same_sample_as_the_files(tmp_path, parts, monkeypatch)
         lambda data: b"<html>Not found</html>",
         lambda data: gzip.compress(data)[:-100],
         lambda data: gzip.compress(data)[:500] + bytes(200_000),
+        lambda data: gzip.compress(data) + gzip.compress(bytes(2**20)) * 4096,
+        lambda data: data[:4] + struct.pack(">I", 2**31) + data[8:],
     ],
 )
 def test_a_damaged_file_is_named(tmp_path, parts, damage):
     (tmp_path / IMAGES).write_bytes(damage((tmp_path / IMAGES).read_bytes()))
-    with pytest.raises(ValueError, match=f"{IMAGES} is damaged"):
-        load_mnist(tmp_path, **SMALL)
+    tracemalloc.start()
+    try:
+        with pytest.raises(ValueError, match=f"{IMAGES} is damaged"):
+            load_mnist(tmp_path, **SMALL)
+        assert tracemalloc.get_traced_memory()[1] < 5e6
+    finally:
+        tracemalloc.stop()
 
 
 def test_labels_of_other_images_are_refused(tmp_path, parts):

@@ -25,9 +25,36 @@ def test_a_metric_is_drawn_in_the_order_of_its_levels(results, ax):
 
 
 def test_the_phase_diagram_has_h1_across(ax):
-    studies.plot_phase_diagram(phase_grid(5)[:, 0] / 1.6, ax=ax)
-    np.testing.assert_allclose(ax.collections[0].get_array()[0], np.linspace(0, 1, 5), atol=1e-5)
-    assert ax.get_xlim() == pytest.approx((-0.2, 1.8), abs=1e-5)
+    studies.plot_phase_diagram(phase_grid()[:, 0] / 1.6, limits=(0, 2), ax=ax)
+    np.testing.assert_allclose(ax.collections[0].get_array()[0], np.linspace(0, 1, 51), atol=1e-5)
+    assert ax.get_xlim() == pytest.approx((-0.016, 1.616), abs=1e-5)
+    assert (ax.get_xlabel(), ax.collections[0].get_clim()) == ("h1 / J", (0, 2))
+
+
+@pytest.mark.parametrize("shape", [(20, 20), (400,), (400, 1), (10, 40)])
+def test_a_users_own_values_get_neither_the_papers_axes_nor_its_range(ax, shape):
+    studies.plot_phase_diagram(np.linspace(-2, 7, 400).reshape(shape), ax=ax)
+    assert ax.collections[0].get_clim() == (-2, 7)
+    assert (ax.get_xlabel(), ax.get_xlim()) == ("column", (-0.5, 39.5 if 40 in shape else 19.5))
+
+
+@pytest.mark.parametrize("as_table", [False, True])
+def test_a_phase_diagram_has_the_users_own_axes(ax, as_table):
+    rows = pd.DataFrame([(g, t, g + t) for g in (30, 10, 20) for t in (2, 1)], columns=[*"gTv"])
+    given = [rows.pivot(index="T", columns="g", values="v")[[30, 10, 20]]]
+    studies.plot_phase_diagram(*(given if as_table else [rows["v"], rows[["g", "T"]]]), ax=ax)
+    assert ax.collections[0].get_array().tolist() == [[11, 21, 31], [12, 22, 32]]
+    assert (ax.get_xlabel(), ax.get_xlim()) == ("g", (5, 35))
+    assert (ax.get_ylabel(), ax.get_ylim()) == ("T", (0.5, 2.5))
+
+
+@pytest.mark.parametrize(
+    ("points", "message"),
+    [(None, "no square"), ([[0, 1]], "shape"), ([[0, 0], [1, 1], [2, 2]], "rectangular")],
+)
+def test_values_that_fill_no_grid_are_refused(ax, points, message):
+    with pytest.raises(ValueError, match=message):
+        studies.plot_phase_diagram([1, 2, 3], points, ax=ax)
 
 
 def test_decision_regions_follow_the_model(ax):

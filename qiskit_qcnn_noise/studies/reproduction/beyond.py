@@ -89,8 +89,8 @@ def qcnn_channels(study: Study) -> Section:
     section = Section(
         text="The phase states: every second training state and every 25th test state. The level "
         "is the probability of damping after every gate, or of depolarizing after a two-qubit "
-        "gate (a tenth of it after a one-qubit gate). Each SU(N) block is followed by one channel "
-        "built from the gate counts of its synthesis. Losses are taken under the noise, of a "
+        "gate (a tenth of it after a one-qubit gate). Each gate in the synthesis of an SU(N) "
+        "block has its noise. Losses are taken under the noise, of a "
         "model trained without it (clean) and of one trained under it (noisy). One seed, adjoint "
         "gradients."
     )

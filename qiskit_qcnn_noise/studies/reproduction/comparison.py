@@ -1,17 +1,54 @@
-"""Our results beside a published table, and the rule for when they agree."""
+"""Our results beside a published table, and the rules that give a claim its verdict."""
 
 import math
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import pandas as pd
 
-from qiskit_qcnn_noise.studies.report import Claim, with_error
+from qiskit_qcnn_noise.studies.report import Claim, Verdict, with_error
 from qiskit_qcnn_noise.studies.reproduction.published import Table
 from qiskit_qcnn_noise.studies.results import METRICS, summarize
 
 LOSS_TOLERANCE = 0.25  # of the published value
 ACCURACY_TOLERANCE = 0.02
-STANDARD_ERRORS = 3
+STANDARD_ERRORS = 3  # within which two values agree
+CONCLUSIVE_ERRORS = 2  # beyond which an effect counts
+
+
+class Effect(NamedTuple):
+    """A measured difference and its standard error, which is NaN if there was one seed."""
+
+    size: float
+    error: float
+
+    @classmethod
+    def of(cls, differences: pd.Series) -> "Effect":
+        """The mean of differences, each between two runs of one seed."""
+        return cls(differences.mean(), differences.sem())
+
+    def __neg__(self) -> "Effect":
+        return Effect(-self.size, self.error)
+
+    def __str__(self) -> str:
+        return with_error(*self)
+
+    def room_below(self, bound: float) -> "Effect":
+        """How far its magnitude stays below ``bound``."""
+        return Effect(bound - abs(self.size), self.error)
+
+
+def verdict(*effects: Effect) -> Verdict:
+    """The verdict on a claim that all these effects are positive."""
+    clear = [each for each in effects if not abs(each.size) <= CONCLUSIVE_ERRORS * each.error]
+    if not all(each.size > 0 for each in clear):
+        return "did not hold"
+    return "held" if len(clear) == len(effects) else "inconclusive"
+
+
+def held_if(condition: object) -> Verdict:
+    """The verdict on a claim that is not about the sign of an effect."""
+    return "held" if condition else "did not hold"
 
 
 def heading(metric: str) -> str:
@@ -56,14 +93,14 @@ def agreement(results: pd.DataFrame, level: str, table: Table) -> Claim:
     return Claim(
         f"{table.name}: losses within {LOSS_TOLERANCE:.0%} and accuracies within "
         f"{100 * ACCURACY_TOLERANCE:g} points, or {STANDARD_ERRORS} combined standard errors.",
-        not misses,
+        held_if(not misses),
         "; ".join([f"{len(cells) - len(misses)} of {len(cells)} values agree", *misses]) + ".",
     )
 
 
-def mean_by(results: pd.DataFrame, by: str, metric: str = "train_loss") -> pd.Series:
-    """A metric's mean for each value of a column, in the table's order."""
-    return results.groupby(by, sort=False)[metric].mean()
+def by_seed(results: pd.DataFrame, level: str, metric: str = "train_loss") -> pd.DataFrame:
+    """A metric with a row for each seed and a column for each level, in rising order."""
+    return results.pivot(index="seed", columns=level, values=metric)
 
 
 def listing(values: pd.Series, form: str = ".4g") -> str:
@@ -72,9 +109,11 @@ def listing(values: pd.Series, form: str = ".4g") -> str:
     return f"By {values.index.name}: {', '.join(pairs)}."
 
 
-def rising(statement: str, values: pd.Series) -> Claim:
-    """The claim that values rise from each level to the next."""
-    return Claim(statement, bool((values.diff().iloc[1:] > 0).all()), listing(values))
+def rising(statement: str, values: pd.DataFrame) -> Claim:
+    """The claim that values, laid out as by `by_seed`, rise from each level to the next."""
+    steps = [Effect.of(step) for _, step in values.diff(axis=1).iloc[:, 1:].items()]
+    evidence = f"{listing(values.mean())} Steps: {', '.join(map(str, steps))}."
+    return Claim(statement, verdict(*steps), evidence)
 
 
 def summary_table(

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 
 class Table(NamedTuple):
-    """By noise level, the values of ``metrics`` and, from ten seeds, their standard errors."""
+    """A published table: by noise level, the values of ``metrics`` and any standard errors."""
 
     name: str
     metrics: tuple[str, ...]

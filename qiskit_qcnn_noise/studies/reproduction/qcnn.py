@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from qiskit.quantum_info import Pauli, Statevector
 
-from qiskit_qcnn_noise.datasets.phases import load_phase_states
+from qiskit_qcnn_noise.datasets.phases import load_phase_states, phase_grid
 from qiskit_qcnn_noise.datasets.split import Split
 from qiskit_qcnn_noise.noise.injectors import AdversarialNoise, DepolarizingNoise, GaussianNoise
 from qiskit_qcnn_noise.studies import recipes
@@ -17,16 +17,20 @@ from qiskit_qcnn_noise.studies.report import Claim, Picture, Section
 from qiskit_qcnn_noise.studies.reproduction import published
 from qiskit_qcnn_noise.studies.reproduction.comparison import (
     ACCURACY_TOLERANCE,
+    CONCLUSIVE_ERRORS,
     LOSS_TOLERANCE,
+    Effect,
     agreement,
+    by_seed,
+    held_if,
     listing,
-    mean_by,
     rising,
     side_by_side,
     summary_table,
+    verdict,
 )
 from qiskit_qcnn_noise.studies.reproduction.study import Study
-from qiskit_qcnn_noise.studies.results import histories, summarize
+from qiskit_qcnn_noise.studies.results import histories
 
 RECIPES = {"phases": recipes.phase_qcnn, "mnist": recipes.mnist_qcnn}
 TEN_SEEDS = range(10)
@@ -59,7 +63,7 @@ def gaussian(study: Study, data: str) -> Section:
     clean = train(study, data, GaussianNoise, {"sigma": [0]}, TEN_SEEDS)
     noisy = train(study, data, GaussianNoise, levels, study.cut(TEN_SEEDS, range(2)))
     results = pd.concat([clean, noisy])
-    losses = mean_by(results, "sigma")
+    losses = by_seed(results, "sigma")
     pictures = [curves("Training loss, in bands of one standard deviation", results, "sigma")]
     if data == "phases":
         first = results.drop_duplicates("sigma").set_index("sigma")["run"]
@@ -69,7 +73,7 @@ def gaussian(study: Study, data: str) -> Section:
             exact = first[sigma].model.using()
             pictures.append(_diagram(caption, exact.predict(study.phases.X_test)))
     else:
-        losses = losses.drop(1e-5, errors="ignore")  # the paper finds no difference there
+        losses = losses.drop(columns=1e-5, errors="ignore")  # the paper finds no effect there
     return Section(
         text=f"Ten seeds{study.cut('', ' without noise and two with')}. {NOISELESS} Under "
         "noise, gradients are central differences with epsilon 1e-4 and a fresh draw for each "
@@ -93,7 +97,7 @@ def epsilon(study: Study, data: str) -> Section:
     noisy = study.run(recipe, steps, getattr(study, data), ONE_SEED)
     clean = train(study, data, GaussianNoise, {"sigma": [0]}, ONE_SEED)
     results = pd.concat([noisy, clean.drop(columns="sigma").assign(epsilon="no noise")])
-    losses, floor = mean_by(noisy, "epsilon"), clean["train_loss"].item()
+    losses, floor = by_seed(noisy, "epsilon").mean(), clean["train_loss"].item()
     recovered = (losses[1e-4] - losses[1e-2]) / (losses[1e-4] - floor)
     return Section(
         text=f"One seed, sigma 1e-3, central differences with a growing step. {NOISELESS}",
@@ -102,7 +106,7 @@ def epsilon(study: Study, data: str) -> Section:
         claims=[
             Claim(
                 "With epsilon 1e-2, training comes close to the noiseless run.",
-                recovered >= 0.9,
+                held_if(recovered >= 0.9),
                 f"It closes {recovered:.1%} of the gap from {losses[1e-4]:.4g} at epsilon 1e-4 to "
                 f"{floor:.4g}; we ask for 90%.",
             )
@@ -116,20 +120,19 @@ def depolarizing(study: Study, data: str) -> Section:
     levels = {"p": study.cut(list(table.values), [0, 0.5])}
     every_seed = train(study, data, DepolarizingNoise, levels, study.cut(TEN_SEEDS, ONE_SEED))
     results = every_seed[every_seed["seed"].isin(ONE_SEED)]
-    epochs = histories(results)
-    early = mean_by(epochs[epochs["epoch"] == 5], "p", "clean_loss")
+    epochs = histories(every_seed)
+    early = by_seed(epochs[epochs["epoch"] == 5], "p", "clean_loss")
     section = Section(
-        text=f"{table.name} has one seed. {NOISELESS} {ADJOINT}",
+        text=f"{_seeds_of(study, table)} {NOISELESS} {ADJOINT}",
         tables={table.name: side_by_side(results, "p", table)},
         pictures=[curves("Training loss", results, "p")],
         claims=[rising("The larger p, the more slowly the loss falls at first (epoch 5).", early)],
     )
-    losses = mean_by(results, "p")
     if data == "phases":
-        strong = losses[(losses.index == 0) | (losses.index >= 0.2)]
+        strong = by_seed(every_seed.query("p == 0 or p >= 0.2"), "p")
         section.claims.append(rising("From p = 0.2 on, the final loss is higher.", strong))
     else:
-        _add_mnist_claims(section, results, epochs)
+        _add_mnist_claims(section, every_seed, epochs)
     if not study.quick:
         section.tables[OVER_TEN_SEEDS] = summary_table(every_seed, "p", data == "mnist")
         if data == "phases":
@@ -137,45 +140,51 @@ def depolarizing(study: Study, data: str) -> Section:
     return section
 
 
+def _seeds_of(study: Study, table: published.Table) -> str:
+    return f"{table.name} has one seed{study.cut(', and the claims are judged over ten', '')}."
+
+
 def _add_table_viii(section: Section, results: pd.DataFrame) -> None:
     table = published.DEPOLARIZING_TEN_SEEDS
-    clean, noisy = summarize(results, "p").itertuples()
-    change = noisy.train_loss - clean.train_loss
-    error = math.hypot(noisy.train_loss_se, clean.train_loss_se)
+    losses = by_seed(results, "p")
+    change = Effect.of(losses[0.05] - losses[0])
+    helps = change.size < -CONCLUSIVE_ERRORS * change.error
+    room = change.room_below(LOSS_TOLERANCE * losses[0].mean())
     section.tables[table.name] = side_by_side(results, "p", table)
     section.pictures.append(curves("Training loss over ten seeds", results, "p"))
     section.claims += [
         agreement(results, "p", table),
         Claim(
             "Over ten seeds, p = 0.05 neither helps nor much harms.",
-            -2 * error < change < LOSS_TOLERANCE * clean.train_loss,
-            f"The training loss changes by {change:+.4f} ± {error:.4f}.",
+            "did not hold" if helps else verdict(room),
+            f"The training loss changes by {change}; we ask for under {LOSS_TOLERANCE:.0%}.",
         ),
     ]
 
 
 def _add_mnist_claims(section: Section, results: pd.DataFrame, epochs: pd.DataFrame) -> None:
-    losses, accuracies = mean_by(results, "p"), mean_by(results, "p", "test_score")
-    rises = epochs[epochs.groupby("p")["clean_loss"].diff() > 0]
-    first = rises.groupby("p")["epoch"].min().reindex(losses.index).fillna(np.inf)
-    section.tables["Fig. 16: the first epoch at which the loss rises"] = pd.DataFrame(
-        {"p": first.index, "paper": first.index.map(published.FIRST_OVERSHOOT), "ours": first}
-    ).replace(np.inf, "never")
+    rises = epochs.groupby("run")["clean_loss"].diff() > 0
+    overshoots = epochs.assign(epoch=epochs["epoch"].where(rises, epochs["epoch"].max() + 1))
+    first = overshoots.pivot_table("epoch", "seed", "p", "min")
+    section.tables["Fig. 16: the first epoch at which the loss rises, or one past the last"] = (
+        pd.DataFrame({"paper": published.FIRST_OVERSHOOT, "ours": first.mean()})
+        .sort_index()
+        .reset_index(names="p")
+    )
+    losses, accuracies = by_seed(results, "p"), by_seed(results, "p", "test_score")
+    gains = [Effect.of(losses[0] - losses[p]) for p in losses.columns[1:]]
+    changes = [Effect.of(accuracies[p] - accuracies[0]) for p in accuracies.columns[1:]]
     section.claims += [
+        rising("The first overshoot comes later as p grows.", first),
         Claim(
-            "The first overshoot comes later as p grows.",
-            first.is_monotonic_increasing and first.iloc[-1] > first.iloc[0],
-            listing(first, "g"),
-        ),
-        Claim(
-            "Every noisy run ends at a lower loss than the noiseless one.",
-            bool((losses.drop(0) < losses[0]).all()),
-            listing(losses),
+            "At each p, training ends at a lower loss than without noise.",
+            verdict(*gains),
+            f"{listing(losses.mean())} Lower by {', '.join(map(str, gains))}.",
         ),
         Claim(
             "The test accuracy hardly changes (by at most 2 points).",
-            bool((accuracies - accuracies[0]).abs().max() <= ACCURACY_TOLERANCE),
-            listing(accuracies, ".1%"),
+            verdict(*(change.room_below(ACCURACY_TOLERANCE) for change in changes)),
+            f"{listing(accuracies.mean(), '.1%')} Changes: {', '.join(map(str, changes))}.",
         ),
     ]
 
@@ -187,12 +196,12 @@ def adversarial(study: Study, data: str) -> Section:
     every_seed = train(study, data, AdversarialNoise, levels, study.cut(TEN_SEEDS, ONE_SEED))
     results = every_seed[every_seed["seed"].isin(ONE_SEED)]
     means = {OVER_TEN_SEEDS: summary_table(every_seed, "budget", data == "mnist")}
-    claims = [rising("The final loss rises with the budget.", mean_by(results, "budget"))]
+    claims = [rising("The final loss rises with the budget.", by_seed(every_seed, "budget"))]
     if data == "mnist":
-        errors = 1 - mean_by(results, "budget", "test_score")
+        errors = 1 - by_seed(every_seed, "budget", "test_score")
         claims.append(rising("So does the share of test images that are misread.", errors))
     return Section(
-        text=f"{table.name} has one seed. The budget bounds the mean absolute value of the "
+        text=f"{_seeds_of(study, table)} The budget bounds the mean absolute value of the "
         f"adversary's numbers. {NOISELESS} {ADJOINT}",
         tables={table.name: side_by_side(results, "budget", table)} | study.cut(means, {}),
         pictures=[
@@ -256,4 +265,5 @@ def _noiseless(study: Study, split: Split, **labels: str) -> pd.DataFrame:
 
 
 def _diagram(caption: str, values: np.ndarray) -> Picture:
-    return Picture(caption, partial(plot_phase_diagram, values))
+    points = pd.DataFrame(phase_grid(math.isqrt(len(values))), columns=["h1 / J", "h2 / J"])
+    return Picture(caption, partial(plot_phase_diagram, values, points=points, limits=(0, 1)))

@@ -1,4 +1,4 @@
-"""The experiments of Alam and Ghosh. Depth counts the layers of all blocks together."""
+"""The experiments of Alam and Ghosh. Depth counts the layers of all circuits together."""
 
 from functools import partial
 from typing import Any
@@ -10,7 +10,13 @@ from qiskit_qcnn_noise.noise.calibration import device_model
 from qiskit_qcnn_noise.studies import recipes
 from qiskit_qcnn_noise.studies.plots import plot_decision_regions, plot_loss_curves, plot_metric
 from qiskit_qcnn_noise.studies.report import Claim, Picture, Section, with_error
-from qiskit_qcnn_noise.studies.reproduction.comparison import mean_by, summary_table
+from qiskit_qcnn_noise.studies.reproduction.comparison import (
+    Effect,
+    by_seed,
+    held_if,
+    summary_table,
+    verdict,
+)
 from qiskit_qcnn_noise.studies.reproduction.study import Study
 
 MODELS = {"QMLP": recipes.qmlp, "DeepQMLP": recipes.deep_qmlp}
@@ -41,14 +47,14 @@ def _gate_noise() -> dict[float, dict[str, Any]]:
     }
 
 
-def _change(before: pd.Series, after: pd.Series) -> tuple[float, float]:
+def _change(before: pd.Series, after: pd.Series) -> Effect:
     """The change of the mean from ``before`` to ``after`` in percent, and its paired error."""
     ratio = after.mean() / before.mean()
     residuals = pd.Series(after.to_numpy() - ratio * before.to_numpy())
-    return 100 * (ratio - 1), 100 * residuals.sem() / before.mean()
+    return Effect(100 * (ratio - 1), 100 * residuals.sem() / before.mean())
 
 
-def _percent(change: tuple[float, float]) -> str:
+def _percent(change: Effect) -> str:
     return "{:+.1f} ± {:.1f}%".format(*change)
 
 
@@ -70,7 +76,7 @@ def iris_layers(study: Study) -> Section:
     )
     noisy = results[results["condition"] == "FakeMelbourne"]
 
-    def deepening(runs: pd.DataFrame, metric: str) -> tuple[float, float]:
+    def deepening(runs: pd.DataFrame, metric: str) -> Effect:
         return _change(*(runs.loc[runs["depth"] == depth, metric] for depth in (1, 4)))
 
     rows = [
@@ -95,17 +101,17 @@ def iris_layers(study: Study) -> Section:
         claims=[
             Claim(
                 "Without noise, four layers beat one.",
-                loss[0] < 0 <= accuracy[0],
+                verdict(-loss, accuracy),
                 f"Loss {_percent(loss)}, accuracy {_percent(accuracy)}.",
             ),
             Claim(
                 "On the device, four layers have a higher loss than one.",
-                noisy_loss[0] > 0,
+                verdict(noisy_loss),
                 f"{_percent(noisy_loss)}.",
             ),
             Claim(
                 "On the device, four layers have a lower accuracy than one.",
-                noisy_accuracy[0] < 0,
+                verdict(-noisy_accuracy),
                 f"{_percent(noisy_accuracy)}.",
             ),
         ],
@@ -116,12 +122,10 @@ def iris_depth(study: Study) -> Section:
     """Fig. 6(a) and (b)."""
     results = _both_models(study, study.iris, DEPTHS, IRIS_SEEDS)
     deepest = results[results["depth"] == 8]
-    loss, accuracy = (
-        mean_by(deepest, "model", metric).diff().iloc[-1]
-        for metric in ("train_loss", "train_score")
-    )
+    pairs = (by_seed(deepest, "model", metric) for metric in ("train_loss", "train_score"))
+    loss, accuracy = (Effect.of(pair["DeepQMLP"] - pair["QMLP"]) for pair in pairs)
     return Section(
-        text="Ten seeds and adjoint gradients. DeepQMLP has two blocks.",
+        text="Ten seeds and adjoint gradients. DeepQMLP has two circuits.",
         tables={"": summary_table(results, ["depth", "model"])},
         pictures=[
             Picture(f"{name}: training loss", partial(plot_loss_curves, runs, "depth"))
@@ -130,8 +134,8 @@ def iris_depth(study: Study) -> Section:
         claims=[
             Claim(
                 'At 8 layers the two models differ by "below 1%", which we read as 0.01.',
-                max(abs(loss), abs(accuracy)) < 0.01,
-                f"DeepQMLP minus QMLP: {loss:+.4f} in loss, {accuracy:+.4f} in accuracy.",
+                verdict(loss.room_below(0.01), accuracy.room_below(0.01)),
+                f"DeepQMLP minus QMLP: {loss} in loss, {accuracy} in accuracy.",
             )
         ],
     )
@@ -179,12 +183,12 @@ def stand_ins(study: Study) -> Section:
         claims=[
             Claim(
                 "All runs but three end with a training loss under 0.2.",
-                untrained <= 3,
+                held_if(untrained <= 3),
                 f"{untrained} of {len(results)} do not.",
             ),
             Claim(
                 "All but three have a test loss under 0.25 and a test accuracy over 90%.",
-                poor <= 3,
+                held_if(poor <= 3),
                 f"{poor} of {len(results)} do not.",
             ),
         ],
@@ -241,7 +245,7 @@ def _resilience(text: str, selections: dict[str, pd.DataFrame]) -> Section:
             section.claims.append(
                 Claim(
                     f"At {scale}x noise DeepQMLP has lower loss and higher accuracy, on {name}.",
-                    loss[0] < 0 < accuracy[0],
+                    verdict(-loss, accuracy),
                     f"Loss {_percent(loss)}, accuracy {_percent(accuracy)}.",
                 )
             )

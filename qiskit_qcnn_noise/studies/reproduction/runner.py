@@ -2,6 +2,7 @@
 
 import textwrap
 import warnings
+from collections import Counter
 from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
@@ -21,7 +22,7 @@ from qiskit_qcnn_noise.utils.files import StrPath, write_atomically
 _SOURCES = (
     "The experiments are those of Fan, Lau and Kwek on a QCNN under noise, and of Alam and Ghosh "
     "on QMLP and DeepQMLP. Every number of ours comes from simulation; ± is a standard error over "
-    "seeds."
+    "seeds, and an effect within two of them of zero is inconclusive."
 )
 
 
@@ -49,6 +50,9 @@ def reproduce(
     Raises:
         ReproductionError: MNIST cannot be had, before any training; or, after all the rest is
             done and reported, runs failed.
+
+    Example:
+        >>> (section,) = qn.studies.reproduce(["iris-depth"])
     """
     default = (*QUICK, *(["mnist-gaussian"] if mnist else [])) if quick else EXPERIMENTS
     chosen = [check_choice("experiment", name, EXPERIMENTS) for name in names or default]
@@ -68,8 +72,11 @@ def reproduce(
         if verbose:
             print(_as_text(section), flush=True)
 
-    held = [claim.held for section in sections for claim in section.claims]
-    verdict = f"{sum(held)} of {len(held)} claims held."
+    counts = Counter(claim.verdict for section in sections for claim in section.claims)
+    verdict = (
+        f"{counts['held']} of {counts.total()} claims held, {counts['inconclusive']} "
+        f"inconclusive, {counts['did not hold']} did not hold."
+    )
     title = "Quantum neural networks under noise: " + ("a quick cut" if quick else "reproduction")
     write_page(study.out / "report.html", title, f"{_SOURCES} {verdict}", sections, versions())
     write_atomically(study.out / "results.csv", _results(study).to_csv(index=False).encode())
@@ -111,9 +118,9 @@ def _as_text(section: Section) -> str:
     for caption, table in section.tables.items():
         lines += ["", *filter(None, [caption]), _table_as_text(table)]
     lines += [""] if section.claims else []
-    for statement, held, evidence in section.claims:
-        verdict = f"{'held' if held else 'DID NOT HOLD':14}"
-        lines += textwrap.wrap(f"{verdict}{statement} {evidence}", 100, subsequent_indent=" " * 14)
+    for statement, verdict, evidence in section.claims:
+        line = f"{verdict:14}{statement} {evidence}"
+        lines += textwrap.wrap(line, 100, subsequent_indent=" " * 14)
     return "\n".join([*lines, ""])
 
 

@@ -11,7 +11,14 @@ from qiskit_qcnn_noise.noise import formulas
 from qiskit_qcnn_noise.noise.injectors import DepolarizingNoise, GaussianNoise
 from qiskit_qcnn_noise.studies.plots import plot_gradient_ratios
 from qiskit_qcnn_noise.studies.report import Claim, Picture, Section
-from qiskit_qcnn_noise.studies.reproduction.comparison import STANDARD_ERRORS, listing, rising
+from qiskit_qcnn_noise.studies.reproduction.comparison import (
+    STANDARD_ERRORS,
+    Effect,
+    held_if,
+    listing,
+    rising,
+    verdict,
+)
 from qiskit_qcnn_noise.studies.reproduction.qcnn import ONE_SEED, RECIPES, TEN_SEEDS
 from qiskit_qcnn_noise.studies.reproduction.study import Study
 
@@ -33,7 +40,7 @@ def variance(study: Study, data: str) -> Section:
     }
     clean, recipe = weights.pop(0), first_step(0)
     starts = [clone(recipe).set_params(max_iter=0, random_state=seed).fit(X, y) for seed in seeds]
-    rows = []
+    rows, excesses = [], []
     for sigma, noisy in weights.items():
         step = (sigma, recipe.optimizer.learning_rate, recipe.epsilon)
         squares = (noisy - clean) ** 2
@@ -46,6 +53,7 @@ def variance(study: Study, data: str) -> Section:
             right = [model.predict_proba(X)[np.arange(len(y)), y] for model in starts]
             predicted = [bound * np.mean(2 / each**2) for each in right]
         ratios = pd.Series((squares / np.array(predicted)[:, None]).ravel())
+        excesses.append(Effect.of(pd.Series(squares.ravel()) - bound))
         rows.append((sigma, squares.mean(), np.mean(predicted), ratios.mean(), ratios.sem(), bound))
     side, equation = ("upper", 18) if data == "phases" else ("lower", 21)
     table = pd.DataFrame(
@@ -63,12 +71,12 @@ def variance(study: Study, data: str) -> Section:
         claims=[
             Claim(
                 f"The variance is as predicted, within {STANDARD_ERRORS} standard errors.",
-                bool(((table["ratio"] - 1).abs() < STANDARD_ERRORS * table["error"]).all()),
+                held_if(((table["ratio"] - 1).abs() < STANDARD_ERRORS * table["error"]).all()),
                 f"Measured over predicted. {listing(by_sigma['ratio'])}",
             ),
             Claim(
                 f"It keeps to the {side} bound of Eq. {equation}.",
-                bool((slack <= 1).all() if side == "upper" else (slack >= 1).all()),
+                verdict(*(-each if side == "upper" else each for each in excesses)),
                 f"Measured over the bound. {listing(slack)}",
             ),
         ],
@@ -102,15 +110,17 @@ def ratios(study: Study, data: str) -> Section:
             )
         ],
         claims=[
-            rising("Gradients shrink as p grows (1 minus the median ratio).", 1 - medians),
+            rising(
+                "Gradients shrink as p grows (1 minus the median ratio).", 1 - medians.to_frame().T
+            ),
             Claim(
                 "Most are scaled by about 1 - p (the median lies within 0.05 of it).",
-                bool((table["median"] - table["1 - p"]).abs().max() < 0.05),
+                held_if((table["median"] - table["1 - p"]).abs().max() < 0.05),
                 listing(medians),
             ),
             Claim(
                 f"Over {share:.0%} of the ratios lie in [{low}, {high}].",
-                bool((inside > share).all()),
+                held_if((inside > share).all()),
                 listing(inside.rename_axis("p"), ".1%"),
             ),
         ],

@@ -27,12 +27,37 @@ def test_a_miss_is_named():
     table = Table("Table X", ("train_loss",), {0: (1,), 0.5: (2,)}, {0: (0.01,), 0.5: (0.01,)})
     results = pd.DataFrame({"p": [0, 0, 0.5, 0.5], "train_loss": [1, 1.2, 3, 3], "error": None})
     claim = comparison.agreement(results, "p", table)
-    assert not claim.held
+    assert claim.verdict == "did not hold"
     assert claim.evidence == "1 of 2 values agree; train loss at p 0.5 is 3 against 2."
     first = comparison.side_by_side(results, "p", table).iloc[0]
     assert first.tolist() == ["0", "1.000 ± 0.01", "1.100 ± 0.1"]
 
 
-def test_a_trend_must_hold_at_every_step():
-    assert comparison.rising("", pd.Series([1, 2, 3])).held
-    assert not comparison.rising("", pd.Series([1, 3, 2])).held
+@pytest.mark.parametrize(
+    ("effects", "expected"),
+    [
+        ([(1.1, 0.5)], "held"),
+        ([(0.2, 0.5)], "inconclusive"),
+        ([(-0.9, 0.5)], "inconclusive"),
+        ([(0, 0)], "inconclusive"),
+        ([(-1.1, 0.5)], "did not hold"),
+        ([(52, 16), (0.2, 0.5)], "inconclusive"),
+        ([(-52, 16), (0.2, 0.5)], "did not hold"),
+        ([(0.2, nan)], "held"),
+        ([(nan, nan)], "did not hold"),
+    ],
+)
+def test_an_effect_within_two_standard_errors_of_zero_is_inconclusive(effects, expected):
+    assert comparison.verdict(*(comparison.Effect(*each) for each in effects)) == expected
+
+
+@pytest.mark.parametrize(
+    ("seeds", "expected"),
+    [
+        ([[1, 2, 3], [11, 12, 13.1]], "held"),  # each seed is compared with itself
+        ([[1, 2, 3], [1, 2, 1.5]], "inconclusive"),
+        ([[1, 3, 2], [1, 3, 2.1]], "did not hold"),
+    ],
+)
+def test_a_trend_must_hold_at_every_step(seeds, expected):
+    assert comparison.rising("", pd.DataFrame(seeds)).verdict == expected

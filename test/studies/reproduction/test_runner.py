@@ -49,6 +49,8 @@ def test_pairs_are_matched_and_the_closest_are_picked(tmp_path, monkeypatch):
         return pd.DataFrame(rows, columns=names)
 
     monkeypatch.setattr(qmlp, "_stand_in_runs", runs)
-    every, closest = qmlp.stand_ins_gate_noise(study.Study(tmp_path)).tables.values()
+    section = qmlp.stand_ins_gate_noise(study.Study(tmp_path))
+    every, closest = section.tables.values()
+    assert {claim.verdict for claim in section.claims} == {"inconclusive"}  # accuracies are equal
     assert every["loss: ours"][0].startswith("-22.0 ")
     assert closest["loss: ours"][0] == "-10.0 ± 0.0%"
