@@ -88,7 +88,7 @@ def read_table(model: Any, X: Any, reset: bool) -> np.ndarray:
 
 
 def _holds_states(rows: Any) -> bool:
-    return holds_circuits(rows) or np.iscomplexobj(rows)
+    return holds_circuits(rows) or np.asarray(rows).dtype.kind == "c"
 
 
 def _check_column(name: Any, column: pd.Series) -> None:

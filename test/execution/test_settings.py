@@ -1,5 +1,8 @@
 """In every place to run, every setting changes the result or is refused."""
 
+import sys
+import traceback
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -24,7 +27,7 @@ PLACES = {
     "sampling estimator": lambda: {
         "estimator": BackendEstimatorV2(backend=AerSimulator(), options={"seed_simulator": 0})
     },
-    "Aer": lambda: {"backend": AerSimulator()},
+    "Aer": lambda: {"backend": AerSimulator(basis_gates=["rz", "sx", "cx"])},
     "fake": lambda: {"backend": MANILA},
 }
 SETTINGS = {
@@ -57,7 +60,7 @@ NOTHING_TO_ACT_ON = {
 
 def outcome(place, setting):
     options = {"gradient": "spsa", "seed": 0} | PLACES[place]()
-    noise = options.get("noise", []) + [setting["noise"]] if "noise" in setting else None
+    noise = [*options.get("noise", []), setting["noise"]] if "noise" in setting else None
     options |= setting | ({"noise": noise} if noise else {})
     network = qn.QCNN(3, 2, encoding="angle", **options)
     weights = np.cos(np.arange(network.num_weights))
@@ -78,10 +81,10 @@ def test_a_setting_acts_or_is_refused(place, setting):
     name, without = place
     try:
         changed = np.abs(outcome(name, SETTINGS[setting]) - without).max() > 1e-6
-    except (ValueError, TypeError, qn.QPUCapError) as error:
-        assert "/qiskit_qcnn_noise/" in str(
-            pytest.ExceptionInfo.from_exception(error).traceback[-1].path
-        )
+    except (ValueError, TypeError, qn.QPUCapError):
+        raised_in = traceback.extract_tb(sys.exception().__traceback__)[-1]
+        assert raised_in.line.startswith("raise ")  # on purpose, and not by accident
+        assert raised_in.filename.startswith(qn.__path__[0])
     else:
         assert changed != ((name, setting) in NOTHING_TO_ACT_ON)
 
