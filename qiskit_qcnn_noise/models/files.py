@@ -19,6 +19,17 @@ def save(model: Any, path: StrPath) -> None:
 
     The file holds settings, weights, scaling, labels, noise, random streams and history. It holds
     no callback, no checkpoint path, and of a backend or foreign estimator only the name.
+
+    Args:
+        model: A fitted classifier or regressor.
+        path: The file, whose folder must exist.
+
+    Raises:
+        TypeError: The model holds something that :func:`load` could not give back.
+        ValueError: The file would be past a limit of its size. Either way nothing is written.
+
+    Example:
+        >>> qn.save(model, "iris.qnn")
     """
     write_atomically(path, dumps(model))
 
@@ -29,8 +40,14 @@ def load(path: StrPath) -> Any:
     A model that was set to run on a backend or a foreign estimator predicts only once
     ``using(...)`` says where.
 
+    Args:
+        path: The file.
+
     Raises:
-        ValueError: The file is damaged, or a newer version wrote it.
+        ValueError: The file is damaged or past a limit of its size, or a newer version wrote it.
+
+    Example:
+        >>> model = qn.load("iris.qnn")
     """
     return loads(read(path), path)
 
@@ -41,8 +58,7 @@ def dumps(model: Any) -> bytes:
         raise NotPlainError(f"save takes a quantum classifier or regressor, got {describe(model)}.")
     data = model.to_bytes()
     try:
-        with warnings.catch_warnings(action="ignore"):
-            loads(data, "its file")
+        rebuild(data, "its file")
     except ValueError as error:
         cause = error.__cause__ or error
         raise NotPlainError(
@@ -53,12 +69,7 @@ def dumps(model: Any) -> bytes:
 
 def loads(data: bytes, source: object) -> Any:
     """Build the estimator in ``data``. Errors name ``source``."""
-    content = unpack_model(data, source)
-    with blaming(source):
-        kind = registered_class(content["estimator"])
-        if not issubclass(kind, Model):
-            raise ValueError(f"{kind.__name__} is no estimator")
-        model, left_out = kind.from_content(content), dict(content["left_out"])
+    model, left_out = rebuild(data, source)
     for name, description in left_out.items():
         warnings.warn(
             f"{source} does not hold the model's {name}, {description}, which is not plain data. "
@@ -66,3 +77,13 @@ def loads(data: bytes, source: object) -> Any:
             stacklevel=3,
         )
     return model
+
+
+def rebuild(data: bytes, source: object) -> tuple[Model, dict[str, str]]:
+    """The estimator in ``data``, and the names of the settings that the file left out."""
+    content = unpack_model(data, source)
+    with blaming(source):
+        kind = registered_class(content["estimator"])
+        if not issubclass(kind, Model):
+            raise ValueError(f"{kind.__name__} is no estimator")
+        return kind.from_content(content), dict(content["left_out"])

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from qiskit_qcnn_noise.storage.kind import Kind, attributes
-from qiskit_qcnn_noise.storage.limits import claim
+from qiskit_qcnn_noise.storage.size_limits import claim
 
 _BIT_GENERATORS = ("MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64")
 

@@ -13,7 +13,7 @@ _TRAINING_PER_WRITING = 20  # so that checkpoints take at most a twentieth of th
 
 
 class Checkpoint:
-    """The file of one fit."""
+    """The file that keeps one fit's progress."""
 
     def __init__(self, path: StrPath) -> None:
         self._path, self._due = Path(path), 0.0

@@ -43,10 +43,10 @@ from qiskit.quantum_info import (
 )
 
 from qiskit_qcnn_noise.circuits.special_unitary import SpecialUnitaryGate
+from qiskit_qcnn_noise.storage.angles import formula_parts, read_formula
 from qiskit_qcnn_noise.storage.control_flow import build_flow, flow_parts
-from qiskit_qcnn_noise.storage.formulas import formula_parts, read_formula
 from qiskit_qcnn_noise.storage.kind import Kind, NotPlainError, attributes, unless_none
-from qiskit_qcnn_noise.storage.limits import claim
+from qiskit_qcnn_noise.storage.size_limits import claim
 from qiskit_qcnn_noise.storage.wires import empty_circuit, positions, wire_parts
 
 

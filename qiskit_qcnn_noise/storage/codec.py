@@ -8,7 +8,7 @@ from typing import Any
 from qiskit.circuit import Parameter, ParameterVector, ParameterVectorElement
 from qiskit.circuit.parametertable import ParameterView
 
-from qiskit_qcnn_noise.storage import arrays, circuits, limits, noise_models, options, targets
+from qiskit_qcnn_noise.storage import arrays, circuits, noise_models, options, size_limits, targets
 from qiskit_qcnn_noise.storage.kind import Kind, NotPlainError
 
 _KINDS = {
@@ -109,9 +109,9 @@ def from_plain(data: Any) -> Any:
         if index is None:
             return made[number]
         if index >= len(made[number]):
-            limits.claim(index + 1 - len(made[number]), "parameters")
+            size_limits.claim(index + 1 - len(made[number]), "parameters")
             made[number].resize(index + 1)
         return made[number][index]
 
-    with limits.allowance():
+    with size_limits.allowance():
         return decode(data)

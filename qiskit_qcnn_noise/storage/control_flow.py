@@ -17,7 +17,7 @@ from qiskit.circuit import (
 from qiskit.circuit.classical import expr, types
 
 from qiskit_qcnn_noise.storage.kind import NotPlainError, unless_none
-from qiskit_qcnn_noise.storage.limits import claim
+from qiskit_qcnn_noise.storage.size_limits import claim
 from qiskit_qcnn_noise.storage.wires import positions
 
 

@@ -1,5 +1,6 @@
 """The envelope of every file that this package writes: gzipped JSON that names its format."""
 
+import gc
 import gzip
 import io
 import json
@@ -9,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from qiskit_qcnn_noise.storage.limits import MAX_BYTES, MAX_DEPTH, MAX_MARKS, LimitError
+from qiskit_qcnn_noise.storage.size_limits import MAX_BYTES, MAX_DEPTH, MAX_MARKS, LimitError
 from qiskit_qcnn_noise.utils.files import StrPath
 from qiskit_qcnn_noise.utils.version import VERSION
 
@@ -43,8 +44,8 @@ def read(path: StrPath) -> bytes:
     return Path(path).read_bytes()
 
 
-def unpack(kind: str, data: bytes, source: object) -> tuple[Any, int]:
-    """What :func:`pack` wrapped, and its format version. A ``ValueError`` names ``source``."""
+def unpack(kind: str, data: bytes, source: object) -> Any:
+    """What :func:`pack` wrapped. A ``ValueError`` names ``source``."""
     try:
         document = _parse(data)
         found, version = document["format"], int(document["format_version"])
@@ -60,7 +61,7 @@ def unpack(kind: str, data: bytes, source: object) -> tuple[Any, int]:
             f"{source} was written by the newer qiskit_qcnn_noise {writer}, in format version "
             f"{version}. Version {VERSION} reads up to format version {FORMAT_VERSION}: upgrade it."
         )
-    return content, version
+    return content
 
 
 def _parse(data: bytes) -> Any:
@@ -87,10 +88,9 @@ def _check_size(pieces: Iterable[bytes]) -> None:
 
 
 def _check_depth(document: Any) -> None:
-    level = [[document]]
-    for _ in range(MAX_DEPTH + 1):
-        groups = (each.values() if type(each) is dict else each for each in level)
-        level = [item for items in groups for item in items if type(item) in (dict, list)]
-        if not level:
+    level = [document]
+    for _ in range(MAX_DEPTH):
+        if not (level := gc.get_referents(*level)):  # all that these lists and dicts hold
             return
-    raise LimitError(_TOO_DEEP)
+    if any(isinstance(item, dict | list) for item in level):
+        raise LimitError(_TOO_DEEP)

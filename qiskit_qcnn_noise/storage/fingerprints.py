@@ -3,6 +3,8 @@
 import hashlib
 import json
 import re
+from collections import defaultdict
+from types import FunctionType
 from typing import Any
 
 from qiskit.providers import BackendV2
@@ -16,7 +18,7 @@ _SERIAL_NUMBER = re.compile(r"(?<=circuit)-[-\d]+")  # in the names that Qiskit 
 
 
 class UnidentifiableError(TypeError):
-    """A value holds something that cannot be told from others, so nothing may be reused for it."""
+    """The error for a value that cannot be told from others, so nothing may be reused for it."""
 
 
 def fingerprint(*values: Any) -> str:
@@ -24,8 +26,9 @@ def fingerprint(*values: Any) -> str:
 
     Plain data counts by its contents, and any other object by its
     :func:`~qiskit_qcnn_noise.storage.outlines.outline`. NumPy's scalars count as Python's. The
-    order of a dict does not count, nor do the names of circuits and registers, nor the serial
-    number in a gate's name, as in ``circuit-41``, unless noise among the values depends on it.
+    order of a dict counts only where a user's code can see it. The names of circuits and registers
+    do not count, nor does the serial number in a gate's name, as in ``circuit-41``, unless noise
+    among the values depends on it.
 
     Raises:
         UnidentifiableError: Something among the values cannot be seen into.
@@ -37,7 +40,7 @@ def fingerprint(*values: Any) -> str:
     def needs_outline(value: Any) -> bool:
         if isinstance(value, NoiseModel):
             noisy.update(value.noise_instructions)
-        return holds_own_code(value)
+        return holds_own_code(value) or isinstance(value, defaultdict)
 
     def identify(value: Any) -> str:
         if id(value) not in known:
@@ -52,7 +55,8 @@ def fingerprint(*values: Any) -> str:
 
     def digest(value: Any) -> str:
         data = _canonical(to_plain(value, identify, needs_outline), noisy)
-        return hashlib.sha256(json.dumps(data, sort_keys=True).encode()).hexdigest()[:32]
+        in_code = any(isinstance(each, FunctionType) or holds_own_code(each) for each in path[-1:])
+        return hashlib.sha256(json.dumps(data, sort_keys=not in_code).encode()).hexdigest()[:32]
 
     try:
         return digest(list(values))

@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 
 class NotPlainError(TypeError):
-    """A value has no form as plain data."""
+    """The error for a value that has no form as plain data."""
 
 
 class Kind(NamedTuple):
-    """How one kind of object is taken apart, and built again by ``build(**parts)``.
+    """A kind of object: how one is taken apart, and built again by ``build(**parts)``.
 
     The parts may be of any kind themselves. ``when`` narrows down the instances of ``types``.
     """

@@ -6,8 +6,8 @@ from typing import Any
 
 from qiskit_qcnn_noise.storage import NotPlainError, describe, from_plain, to_plain
 from qiskit_qcnn_noise.storage.envelope import pack, unpack
-from qiskit_qcnn_noise.storage.limits import LimitError
 from qiskit_qcnn_noise.storage.options import UnregisteredError, registered_name
+from qiskit_qcnn_noise.storage.size_limits import LimitError
 
 _PLACES = ("backend", "estimator")
 _NEVER_STORED = (*_PLACES, "callback", "checkpoint")
@@ -44,7 +44,7 @@ def pack_model(kind: type, settings: dict[str, Any], state: Any, place: str | No
 
 def unpack_model(data: bytes, source: object) -> dict[str, Any]:
     """The content that `pack_model` packed. Errors name ``source``."""
-    plain, _ = unpack("model", data, source)
+    plain = unpack("model", data, source)
     with blaming(source):
         return from_plain(plain)
 

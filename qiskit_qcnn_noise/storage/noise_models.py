@@ -14,7 +14,7 @@ from qiskit_aer.noise import (
 
 from qiskit_qcnn_noise.storage.circuits import NAMED_OPERATIONS, named_operation
 from qiskit_qcnn_noise.storage.kind import Kind, NotPlainError
-from qiskit_qcnn_noise.storage.limits import claim
+from qiskit_qcnn_noise.storage.size_limits import claim
 
 
 def model_parts(model: NoiseModel) -> dict[str, Any]:
@@ -22,6 +22,8 @@ def model_parts(model: NoiseModel) -> dict[str, Any]:
     errors = model.to_dict()["errors"]
     for entry in errors:
         entry.pop("id", None)  # random
+        if entry["type"] == "qerror":  # NumPy's floats are slow to write, read and hash
+            entry["probabilities"] = list(map(float, entry["probabilities"]))
         for step in chain(*entry.get("instructions", [])):
             if step["name"] not in NAMED_OPERATIONS:
                 raise NotPlainError(f"a noise model's error holds the custom gate {step['name']!r}")

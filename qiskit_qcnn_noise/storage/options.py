@@ -16,7 +16,7 @@ Class = TypeVar("Class", bound=type)
 
 
 class UnregisteredError(ValueError):
-    """A sound file names a class that this process has not registered."""
+    """The error for a sound file that names a class which this process has not registered."""
 
 
 def register(cls: Class) -> Class:

@@ -22,7 +22,8 @@ from qiskit.quantum_info import DensityMatrix, Statevector
 from scipy.sparse import issparse
 
 _READS_OUTSIDE = re.compile(
-    r"open|input|eval|exec|globals|environ|getenv|load|loadtxt|loadmat|genfromtxt|fromfile|read_\w+"
+    r"open|input|eval|exec|globals|environ|getenv|argv|load|loadtxt|loadmat|genfromtxt|fromfile"
+    r"|memmap|read_\w+"
 )
 
 
@@ -65,21 +66,16 @@ def outline(value: Any) -> Any:
 
 def _runner(value: Any) -> Any:
     """Backends and IBM's clients, which hold connections and credentials that are never read."""
-    classes = {(cls.__module__.partition(".")[0], cls.__name__) for cls in type(value).__mro__}
-    if isinstance(value, BackendV2):
-        if any(name == "IBMBackend" for _, name in classes):
-            return [value.name]
-        return [type(value).__name__, value.target, value.options]
-    if ("qiskit_ibm_runtime", "QiskitRuntimeService") in classes:
+    ibm = {c.__name__ for c in type(value).__mro__ if c.__module__.startswith("qiskit_ibm_runtime")}
+    if "IBMBackend" in ibm:
+        return [value.name]
+    if "QiskitRuntimeService" in ibm:
         return ["service"]
-    if any(package == "qiskit_ibm_runtime" for package, _ in classes) and hasattr(
-        value, "_backend"
-    ):
-        return [
-            type(value),
-            value._backend,
-            getattr(value, "options", None),
-        ]  # a session, or a primitive
+    if isinstance(value, BackendV2):  # a user's own may hold its noise anywhere
+        shown = [type(value).__name__, value.target, value.options]
+        return [*shown, _instance(value)] if holds_own_code(value) else shown
+    if ibm and hasattr(value, "_backend"):  # a session, or a primitive
+        return [type(value), value._backend, getattr(value, "options", None)]
     return None
 
 

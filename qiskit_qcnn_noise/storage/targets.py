@@ -8,7 +8,7 @@ from qiskit.circuit.library import get_standard_gate_name_mapping
 from qiskit.transpiler import InstructionProperties, QubitProperties, Target
 
 from qiskit_qcnn_noise.storage.kind import Kind
-from qiskit_qcnn_noise.storage.limits import claim
+from qiskit_qcnn_noise.storage.size_limits import claim
 
 _TIMING = ("dt", "granularity", "min_length", "pulse_alignment", "acquire_alignment")
 

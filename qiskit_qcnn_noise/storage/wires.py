@@ -12,7 +12,7 @@ from qiskit.circuit import (
 )
 from qiskit.transpiler import Layout, TranspileLayout
 
-from qiskit_qcnn_noise.storage.limits import claim
+from qiskit_qcnn_noise.storage.size_limits import claim
 
 _REGISTERS = {kind.__name__: kind for kind in (QuantumRegister, AncillaRegister, ClassicalRegister)}
 

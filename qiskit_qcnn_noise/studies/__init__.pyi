@@ -7,7 +7,7 @@ from .plots import (
     plot_phase_diagram as plot_phase_diagram,
 )
 from .report import write_report as write_report
-from .reproduction.runner import reproduce as reproduce
+from .reproduction.rerun import reproduce as reproduce
 from .reproduction.study import ReproductionError as ReproductionError
 from .results import histories as histories, load_sweep as load_sweep, summarize as summarize
 from .store import Run as Run

@@ -15,10 +15,10 @@ from sklearn.pipeline import Pipeline
 from qiskit_qcnn_noise.hardware.backends import portable
 from qiskit_qcnn_noise.hardware.journal import held_open
 from qiskit_qcnn_noise.models.base import Model
-from qiskit_qcnn_noise.models.files import dumps, loads
+from qiskit_qcnn_noise.models.files import dumps, rebuild
 from qiskit_qcnn_noise.storage import NotPlainError, fingerprint, to_plain
-from qiskit_qcnn_noise.storage.limits import LimitError
 from qiskit_qcnn_noise.storage.models import MAY_BE_LEFT_OUT
+from qiskit_qcnn_noise.storage.size_limits import LimitError
 from qiskit_qcnn_noise.studies.store import RunRecord
 from qiskit_qcnn_noise.utils.thread_warnings import recorded_warnings
 from qiskit_qcnn_noise.utils.version import VERSION
@@ -40,7 +40,7 @@ class Condition(NamedTuple):
 
 
 class Outcome(NamedTuple):
-    """What a worker sends back of an assignment. The model is there only if it is new."""
+    """The result of an assignment, as a worker sends it back. It holds the model if that is new."""
 
     key: str
     record: RunRecord
@@ -117,17 +117,14 @@ def _fit(assignment: Assignment, data: Splits) -> tuple[Any, RunRecord, bytes | 
     record.warnings = sorted({f"{type(each).__name__}: {each}" for each in caught})
     record.history = to_plain(getattr(last_step(model), "history_", None))
     saved = None
-    with suppress(
-        NotPlainError, LimitError
-    ):  # a pipeline, say: its scores and history are still kept
+    with suppress(NotPlainError, LimitError):  # of a pipeline, say, only the record is kept
         saved = dumps(model)
     return model, replace(record, has_model=saved is not None), saved
 
 
 def _reload(saved: bytes, assignment: Assignment) -> Any:
     """The stored model, with its budget and the settings that files do not hold put back."""
-    with recorded_warnings():  # of those very settings
-        model = loads(saved, assignment.key)
+    model, _ = rebuild(saved, assignment.key)
     names = (*MAY_BE_LEFT_OUT, "device_options")
     return model.set_params(**{name: getattr(assignment.estimator, name) for name in names})
 

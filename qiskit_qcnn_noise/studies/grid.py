@@ -14,7 +14,7 @@ Grid = Mapping[str, Any] | Sequence[Mapping[str, Any]]
 
 
 class Point(NamedTuple):
-    """The parameters that one point of a grid sets, and their labels."""
+    """One point of a grid: the parameters that it sets, and their labels."""
 
     values: dict[str, Any]
     labels: dict[str, Any]

@@ -16,12 +16,12 @@ from qiskit_qcnn_noise.utils.files import StrPath, write_atomically
 
 @dataclass
 class RunRecord:
-    """All that a run leaves besides its model.
+    """The record of a run: all that it leaves besides its model.
 
     Attributes:
         point: The labels of its grid point.
         seed: Its seed.
-        settings: A label for each of the estimator's parameters.
+        settings: A label for each of the estimator's parameters, its class and the data.
         versions: The versions of this package and the libraries under it.
         seconds: How long the fit took.
         error: Why the fit failed, if it did.
@@ -57,7 +57,7 @@ def make_folder(path: StrPath) -> Path:
 
 
 class Store:
-    """Runs by their key, in a folder, or in memory if there is none."""
+    """A store of runs by their key: a folder, or memory if there is none."""
 
     def __init__(self, folder: Path | None) -> None:
         self._folder = folder
@@ -73,7 +73,7 @@ class Store:
     def record(self, key: str) -> RunRecord:
         """Read a run's record. Raises ``FileNotFoundError`` or ``ValueError``."""
         source = self._name(f"{key}.run")
-        content, _ = unpack("run", self._read(f"{key}.run"), source)
+        content = unpack("run", self._read(f"{key}.run"), source)
         with blaming(source):
             history = content.pop("history")  # decoded only when asked for
             return RunRecord(**from_plain(content), history=history)

@@ -197,7 +197,7 @@ def _plan(
         seen[point_key] = labels
         shown = {
             name: label(value) for name, value in settings.items() if "random_state" not in name
-        }
+        } | {"class": type(model).__name__, "data": data_key[:6]}
         for seed in seeds:
             key = fingerprint(VERSION, point_key, data_key, seed)
             assignments.append(Assignment(key, model, RunRecord(labels, seed, shown), conditions))

@@ -1,6 +1,7 @@
 import gzip
 import json
 import os
+import random
 import subprocess
 import sys
 from pathlib import Path
@@ -9,11 +10,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from qiskit import QuantumCircuit
-from qiskit.circuit import ParameterVector
+from qiskit.circuit import Parameter, ParameterVector
 from qiskit.circuit.library import zz_feature_map
 from qiskit.primitives import StatevectorEstimator
 from qiskit.primitives.containers.observables_array import ObservablesArray
 from qiskit.quantum_info import SparsePauliOp
+from qiskit_aer import AerSimulator
+from qiskit_aer.noise import depolarizing_error
 from qiskit_ibm_runtime.fake_provider import FakeManilaV2
 from qiskit_machine_learning.optimizers import COBYLA
 from qiskit_machine_learning.utils.loss_functions import L1Loss
@@ -22,6 +25,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
 
 import qiskit_qcnn_noise as qn
+from qiskit_qcnn_noise.storage import size_limits
 
 STORED = Path(__file__).parents[1] / "stored"
 X = pd.DataFrame(np.random.default_rng(0).normal(size=(12, 2)), columns=["width", "height"])
@@ -122,6 +126,56 @@ def test_a_loaded_model_refits_under_the_same_noise(tmp_path):
     np.testing.assert_array_equal(fitted(qn.load(tmp_path / "model.qnn")).weights_, model.weights_)
 
 
+x, u, v = map(Parameter, "xuv")
+ANGLES = [u, 3 * u, -v / 2, u * v, x * u + v, (2 * v) ** 3, x / (-u * v), 0 * x, x - x, u - u + v]
+NOISES = [
+    qn.noise.depolarizing_model(0.02, 0.05),
+    qn.noise.amplitude_damping_model(0.05),
+    qn.noise.coherent_model(0.1, 0.2),
+]
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_shared_scaled_and_cancelled_weights_come_back_under_noise(tmp_path, seed):
+    rng, circuit, noise = random.Random(seed), QuantumCircuit(2), NOISES[seed % 3]
+    circuit.ry(u * x, 0)
+    circuit.rx(v, 1)
+    for angle in rng.sample(ANGLES, 6):
+        name = rng.choice(["ry", "rz", "rxx", "rzz", "cp"])
+        getattr(circuit, name)(angle, *rng.sample([0, 1], 1 if name in ("ry", "rz") else 2))
+    observable, rows = SparsePauliOp(["ZZ", "IX"], [1, 0.5]), X[["width"]]
+    model = qn.CircuitRegressor(
+        circuit=circuit, input_params=[x], weight_params=[u, v], observables=observable, noise=noise
+    )
+    qn.save(model.set_params(**SHORT).fit(rows, TARGETS), tmp_path / "model.qnn")
+    copy = qn.load(tmp_path / "model.qnn")
+    np.testing.assert_allclose(copy.predict(rows), model.predict(rows), rtol=1e-12)
+    inputs, weights = copy.encode(rows[:1]), copy.weights_
+    slopes = [each.network_.backward(inputs, weights)[1] for each in (copy, model)]
+    np.testing.assert_allclose(*slopes, atol=1e-9)
+    bound = circuit.assign_parameters({x: inputs[0, 0], u: weights[0], v: weights[1]})
+    bound.save_expectation_value(observable, [0, 1])
+    aer = AerSimulator(method="density_matrix", noise_model=noise).run(bound).result().data()
+    assert copy.network_.features(inputs, weights).item() == pytest.approx(aer["expectation_value"])
+
+
+def test_a_file_holds_the_noise_that_the_model_uses(tmp_path):
+    noise = qn.noise.depolarizing_model(0.001, 0.01)
+    model = fitted(qn.QMLPClassifier(noise=noise, **SHORT))
+    before = outputs(model)
+    noise.add_all_qubit_quantum_error(depolarizing_error(0.5, 2), "crz", warnings=False)
+    qn.save(model, tmp_path / "model.qnn")
+    np.testing.assert_array_equal(outputs(qn.load(tmp_path / "model.qnn")), before)
+
+
+def test_a_model_that_would_not_load_is_not_saved(tmp_path, monkeypatch):
+    model = fitted(MODELS["circuit"]())
+    monkeypatch.setattr(size_limits, "MAX_IMPLIED", 3)
+    with pytest.raises(TypeError, match="not saved.*too large to load"):
+        qn.save(model, tmp_path / "model.qnn")
+    assert not list(tmp_path.iterdir())
+
+
 @pytest.mark.parametrize(
     ("place", "make", "name"),
     [("backend", FakeManilaV2, "fake_manila"), ("estimator", StatevectorEstimator, "Statevector")],
@@ -211,3 +265,9 @@ def test_a_model_of_format_version_1_still_loads():
     rows = expected[model.feature_names_in_]
     assert model.noise[0] == qn.DepolarizingNoise(0.1)
     np.testing.assert_allclose(model.predict_proba(rows), expected[model.classes_], atol=1e-10)
+
+
+@pytest.mark.parametrize("path", sorted((STORED / "format_2").glob("*.qnn")), ids=lambda p: p.stem)
+def test_each_kind_of_model_of_format_version_2_still_loads(path):
+    expected = json.loads((STORED / "format_2" / "outputs.json").read_text())[path.stem]
+    np.testing.assert_allclose(outputs(qn.load(path)), expected, atol=1e-9)

@@ -4,6 +4,7 @@ import random
 import subprocess
 import sys
 import threading
+from collections import defaultdict
 from functools import partial
 from pathlib import Path
 from types import ModuleType
@@ -14,6 +15,7 @@ import pytest
 from qiskit import QuantumCircuit
 from qiskit.circuit import Parameter, library
 from qiskit.primitives import StatevectorEstimator
+from qiskit.providers.fake_provider import GenericBackendV2
 from qiskit.quantum_info import DensityMatrix, Operator, Pauli, Statevector, random_statevector
 from qiskit_aer import AerSimulator
 from qiskit_aer.noise import NoiseModel, depolarizing_error
@@ -46,6 +48,12 @@ def recalibrated():
     return backend
 
 
+class OwnBackend(GenericBackendV2):
+    def __init__(self, p):
+        super().__init__(2, seed=0)
+        self.noise = qn.noise.depolarizing_model(p, p)
+
+
 def test_values_are_told_apart():
     weak, strong = (qn.noise.depolarizing_model(0.1, p) for p in (0.1, 0.2))
     lima, gaussian = FakeLimaV2(), qn.GaussianNoise(0.1)
@@ -56,6 +64,8 @@ def test_values_are_told_apart():
         *(gaussian, qn.DepolarizingNoise(0.1), qn.DepolarizingNoise(0.2), weak, strong),
         *(lambda x: x + 1, lambda x: x + 2, partial(max, 1), partial(max, 2), np.sin, np.cos),
         *map(scaled, (1, 2, [1], [2], {"p": 1}, {"p": 2}, np.sum, np.mean)),
+        *map(scaled, ({"p": 1, "q": 2}, {"q": 2, "p": 1}, defaultdict(int), defaultdict(list))),
+        *(OwnBackend(0.1), OwnBackend(0.2)),
         *(lima, recalibrated(), FakeManilaV2(), Session(lima), Session(recalibrated())),
         *(Sampler(lima), Sampler(recalibrated()), Sampler(lima, {"default_shots": 5})),
         *(csr_array(np.eye(2)), csr_array(2 * np.eye(2))),
@@ -258,6 +268,41 @@ def test_circuits_that_differ_in_one_spot_share_neither_fingerprint_nor_values(d
     assert np.abs(alone[0] - alone[1]).max() > 1e-4
     together = [result.data.evs for result in shared.run(pubs).result()]
     np.testing.assert_allclose(together, alone, atol=1e-12)
+
+
+def random_step(rng):
+    gate = rng.choice([library.RYGate, library.CRXGate, library.RZZGate, library.RXGate])
+    step = gate(rng.choice([0.4, 0.9, a, a * b, a / (-b * c)]))
+    return rng.choice(["plain", "wrapped", "loop"]), step, rng.sample(range(3), step.num_qubits)
+
+
+def circuit_of(steps):
+    """The circuit, and the same without loops."""
+    circuit, unrolled = QuantumCircuit(3), QuantumCircuit(3)
+    for form, gate, qubits in steps:
+        inner = QuantumCircuit(gate.num_qubits, name="inner")
+        inner.append(gate, inner.qubits)
+        if form == "loop":
+            circuit.for_loop(range(2), None, inner, qubits, [])
+        else:
+            circuit.append(gate if form == "plain" else inner.to_gate(), qubits)
+        for _ in range(1 + (form == "loop")):
+            unrolled.append(gate, qubits)
+    return circuit, unrolled
+
+
+def test_one_estimator_gives_each_of_many_near_circuits_qiskits_value():
+    rng, estimator, given = random.Random(0), qn.ExactEstimator(), {a: 0.7, b: 1.3, c: 1.9}
+    steps, paulis = [random_step(rng) for _ in range(5)], ["IIZ", "IXY", "ZYI"]
+    for _ in range(150):
+        steps[rng.randrange(5)] = random_step(rng)
+        circuit, unrolled = circuit_of(steps)
+        values = [given[parameter] for parameter in circuit.parameters]
+        state = Statevector(unrolled.assign_parameters(values))
+        expected = [state.expectation_value(Pauli(pauli)) for pauli in paulis]
+        pubs = [(circuit, paulis, values), (circuit.assign_parameters(values), paulis)]
+        for result in estimator.run(pubs).result():
+            np.testing.assert_allclose(result.data.evs, expected, atol=1e-10)
 
 
 def test_bound_circuits_of_one_shape_share_a_compilation(monkeypatch):

@@ -208,8 +208,9 @@ def test_a_folder_gives_its_table_back_wherever_it_is_moved(run, tmp_path):
     pd.testing.assert_frame_equal(load_sweep(tmp_path / "there"), results)
 
 
-def test_a_sweep_of_format_version_1_still_loads():
-    results = load_sweep(Path(__file__).parents[1] / "stored" / "sweep")
+@pytest.mark.parametrize("folder", ["sweep", "format_2/sweep"])
+def test_a_sweep_of_each_format_version_still_loads(folder):
+    results = load_sweep(Path(__file__).parents[1] / "stored" / folder)
     X, _, y, _ = qn.datasets.make_stand_in("disc")
     assert results["noise"].tolist() == [0.0, 0.2]
     for row in results.itertuples():
@@ -238,6 +239,17 @@ def test_an_estimators_noise_is_part_of_a_run_and_of_a_condition(run, fits):
     assert again == weak
     assert np.abs(np.subtract(weak, strong)).min() > 1e-3
     assert len(fits) == 3
+
+
+def test_a_folders_table_keeps_apart_runs_that_share_their_labels(run, tiny, data, tmp_path):
+    run({}, seeds=2, conditions={"few": {"shots": 10}})
+    assert list(load_sweep(tmp_path))[:2] == ["condition", "seed"]
+    run({}, seeds=2, conditions={"few": {"shots": 20}})
+    run({}, clone(tiny).set_params(alpha=7), seeds=2, conditions={"few": {"shots": 10}})
+    run({}, X=-data["X"], seeds=2, conditions={"few": {"shots": 10}})
+    summary = qn.studies.summarize(load_sweep(tmp_path))
+    assert list(summary)[:3] == ["alpha", "data", "condition"]
+    assert summary["runs"].tolist() == [2] * 4
 
 
 def test_a_changed_closure_is_a_new_run(run, tiny):

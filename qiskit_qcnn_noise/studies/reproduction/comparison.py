@@ -31,7 +31,7 @@ class Effect(NamedTuple):
         return Effect(-self.size, self.error)
 
     def __str__(self) -> str:
-        return with_error(*self)
+        return f"{self.size:+.3g}" + ("" if math.isnan(self.error) else f" ± {self.error:.2g}")
 
     def room_below(self, bound: float) -> "Effect":
         """How far its magnitude stays below ``bound``."""

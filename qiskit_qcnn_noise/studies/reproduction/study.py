@@ -21,7 +21,7 @@ T = TypeVar("T")
 
 
 class ReproductionError(Exception):
-    """The reproduction cannot start, or some of its runs failed."""
+    """The error for a reproduction that cannot start, or some of whose runs failed."""
 
 
 @dataclass

@@ -20,7 +20,7 @@ _allowance: ContextVar[int] = ContextVar("allowance")
 
 
 class LimitError(ValueError):
-    """A file is past one of the limits."""
+    """The error for a file that is past one of the limits."""
 
 
 @contextmanager

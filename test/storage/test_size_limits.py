@@ -9,7 +9,7 @@ from qiskit.quantum_info import Pauli, SparseObservable
 from qiskit.synthesis import SuzukiTrotter
 
 import qiskit_qcnn_noise as qn
-from qiskit_qcnn_noise.storage import NotPlainError, envelope, limits, to_plain
+from qiskit_qcnn_noise.storage import NotPlainError, envelope, size_limits, to_plain
 
 HUGE = 10**9
 
@@ -48,7 +48,7 @@ def with_huge(value, marker):
             return {key: swap(item) for key, item in data.items()}
         if isinstance(data, list):
             return list(map(swap, data))
-        return HUGE if data == marker else data
+        return HUGE if type(data) is int and data == marker else data
 
     return swap(to_plain(value))
 
@@ -90,8 +90,8 @@ def test_what_would_be_refused_is_not_written(monkeypatch):
     def nested(depth):
         return reduce(lambda inner, _: [inner], range(depth - 1), [])
 
-    deepest = nested(limits.MAX_DEPTH - 1)  # the envelope is a level too
-    assert envelope.unpack("run", envelope.pack("run", deepest), "") == (deepest, 2)
+    deepest = nested(size_limits.MAX_DEPTH - 1)  # the envelope is a level too
+    assert envelope.unpack("run", envelope.pack("run", deepest), "") == deepest
     with pytest.raises(ValueError, match="too large to save: .* deeper"):
         envelope.pack("run", [deepest])
     with pytest.raises(NotPlainError, match="nested too deeply"):
