@@ -5,7 +5,7 @@ from .gradients.estimator_gradients import (
     FiniteDifferenceGradient as FiniteDifferenceGradient,
 )
 from .hardware.budget import QPUCapError as QPUCapError
-from .hardware.options import DeviceOptions as DeviceOptions
+from .hardware.device_options import DeviceOptions as DeviceOptions
 from .models.attack import attack as attack
 from .models.base import Model as Model
 from .models.circuit import (

@@ -12,7 +12,7 @@ from qiskit.primitives import BaseEstimatorV2
 from qiskit_qcnn_noise.circuits.task import Task
 from qiskit_qcnn_noise.execution.wrappers import Disturbed, Mitigated
 from qiskit_qcnn_noise.hardware.device import Device
-from qiskit_qcnn_noise.hardware.options import DeviceOptions
+from qiskit_qcnn_noise.hardware.device_options import DeviceOptions
 from qiskit_qcnn_noise.noise.binding import trained_blocks
 from qiskit_qcnn_noise.noise.errors import ErrorTable
 from qiskit_qcnn_noise.noise.mixture import Mixture

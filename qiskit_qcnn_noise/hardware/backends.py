@@ -7,11 +7,11 @@ from qiskit.providers.fake_provider import GenericBackendV2
 from qiskit.transpiler import Target
 from qiskit_aer import AerSimulator
 
-from qiskit_qcnn_noise.hardware.options import DeviceOptions
-from qiskit_qcnn_noise.hardware.services.base import Service
-from qiskit_qcnn_noise.hardware.services.foreign import ForeignService, Outline
+from qiskit_qcnn_noise.hardware.device_options import DeviceOptions
 from qiskit_qcnn_noise.hardware.services.ibm import IBMService
 from qiskit_qcnn_noise.hardware.services.local import LocalService
+from qiskit_qcnn_noise.hardware.services.other_maker import BackendFacade, OtherMakerService
+from qiskit_qcnn_noise.hardware.services.service import Service
 from qiskit_qcnn_noise.hardware.sharing import Remote, lend
 
 
@@ -68,11 +68,11 @@ def connect(mode: Any, shots: int | None, options: DeviceOptions) -> Service:
         raise ValueError("Pass a Session or Batch as backend, or set reservation, not both.")
     if isinstance(backend, IBMBackend):
         return IBMService(backend, mode, shots, options)
-    return (LocalService if is_local(backend) else ForeignService)(backend, shots, options)
+    return (LocalService if is_local(backend) else OtherMakerService)(backend, shots, options)
 
 
 def portable(value: Any) -> Any:
-    """What to copy or pickle in place of a ``backend`` setting.
+    """What stands for a ``backend`` setting in a copy or a pickle.
 
     A real backend holds a credential, and Runtime's copy of one forgets its calibration. So a copy
     gets the very same backend, and a worker sends its jobs through the process that has it.
@@ -80,7 +80,7 @@ def portable(value: Any) -> Any:
     return _Loan(value) if is_real(value) and not isinstance(value, Borrowed) else value
 
 
-class Borrowed(Outline):
+class Borrowed(BackendFacade):
     """A real backend as a worker process sees it."""
 
     def __init__(self, remote: Remote, name: str, target: Target) -> None:
@@ -95,6 +95,8 @@ class Borrowed(Outline):
 
 
 class _Loan:
+    """A real backend on its way into a copy or a pickle."""
+
     def __init__(self, mode: Any) -> None:
         self._mode = mode
 

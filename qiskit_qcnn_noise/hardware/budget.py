@@ -15,6 +15,7 @@ logger = logging.getLogger(__name__)
 
 _UNITS = {"max_qpu_seconds": "QPU seconds", "max_shots": "shots"}
 _BILLING_PATIENCE = 300.0
+_ROUNDING = 1e-6
 
 
 class QPUCapError(RuntimeError):
@@ -30,6 +31,8 @@ class Charge(NamedTuple):
 
 @dataclass
 class _Entry:
+    """One job's line in the account."""
+
     estimate: float
     limit: float
     biller: Any  # the service that knows the charge, until that is final
@@ -80,10 +83,13 @@ class Budget(Shared):
             with self._lock:
                 self._entries.setdefault(tag, _Entry(estimate, math.inf, biller, job_id))
 
-    def check(self, amount: float, including: Collection[str] = ()) -> None:
-        """Raise unless so much is left. The amount may include jobs that are counted already."""
+    def check(self, amount: float, including: Collection[str] = (), spare: float = 0.0) -> None:
+        """Raise unless so much is left, with some to spare. It may include counted jobs."""
         self._settle()
-        self._require(amount, including)
+        with self._lock:
+            amount -= sum(e.estimate for tag, e in self._entries.items() if tag in including)
+        if amount > _ROUNDING:
+            self._require(amount + spare)
 
     def grant(
         self,
@@ -102,10 +108,8 @@ class Budget(Shared):
             return most
         with self._lock:
             self._entries.pop(tag, None)
-            entries = self._entries.values()
             whole = [math.ceil(estimate) for estimate in estimates]  # as limits must be
-            overrun = any(entry.charged > entry.estimate for entry in entries)
-            self._require(sum(whole if overrun else estimates))
+            self._require(sum(estimates if biller is None else whole))
             held = {t: e.at_most - e.counted for t, e in self._entries.items() if e.is_open}
             ours = sum(amount for other, amount in held.items() if other in beside)
             spare = max(self.left() - ours - sum(whole), 0)
@@ -122,10 +126,8 @@ class Budget(Shared):
                 if not self._settle(pause) - set(beside):
                     return
 
-    def _require(self, amount: float, including: Collection[str] = ()) -> None:
-        with self._lock:
-            more = amount - sum(e.estimate for tag, e in self._entries.items() if tag in including)
-        if more > max(self.left(), 0) + 1e-9 * self._cap:
+    def _require(self, more: float) -> None:
+        if more > self.left() + _ROUNDING:
             spent, unit = self._cap - self.left(), _UNITS[self._option]
             raise QPUCapError(
                 f"This call needs at least {more:,.1f} more {unit}, and {spent:,.1f} of its "

@@ -7,9 +7,9 @@ import numpy as np
 from qiskit.circuit import QuantumCircuit
 
 from qiskit_qcnn_noise.hardware.device import Device
-from qiskit_qcnn_noise.hardware.options import DeviceOptions
+from qiskit_qcnn_noise.hardware.device_options import DeviceOptions
 from qiskit_qcnn_noise.hardware.price import Usage
-from qiskit_qcnn_noise.hardware.rounds import DeviceTask, Load, Round
+from qiskit_qcnn_noise.hardware.rounds import DeviceTask, Payload, Round
 
 
 class CountingDevice(Device):
@@ -26,16 +26,16 @@ class CountingDevice(Device):
 
     def measure(self, work: Round) -> np.ndarray:
         """Count the round. Its values are random, so that no optimiser thinks it has arrived."""
-        self.usage = sum((Load(work, circuits).usage for circuits in work.split()), self.usage)
+        self.usage = sum((Payload(work, circuits).usage for circuits in work.split()), self.usage)
         if work.num_circuits:
-            self._first_rounds.setdefault(work.placed, work)
-        return self.rng.uniform(-0.1, 0.1, (work.num_points, len(work.placed.task.paulis)))
+            self._first_rounds.setdefault(work.on_device, work)
+        return self.rng.uniform(-0.1, 0.1, (work.num_points, len(work.on_device.task.paulis)))
 
     def sample_circuits(self) -> list[QuantumCircuit]:
         """Those of the first, middle and last point of each task's first round."""
         return [
-            placed.circuit(*work.point(point), group)
-            for placed, work in self._first_rounds.items()
+            on_device.circuit(*work.point(point), group)
+            for on_device, work in self._first_rounds.items()
             for point in {0, work.num_points // 2, work.num_points - 1}
-            for group in range(len(placed.groups))
+            for group in range(len(on_device.groups))
         ]

@@ -16,13 +16,13 @@ from qiskit.transpiler import Target
 from qiskit_qcnn_noise.circuits.task import Task
 from qiskit_qcnn_noise.hardware import format_1
 from qiskit_qcnn_noise.hardware.backends import backend_of, connect, portable
+from qiskit_qcnn_noise.hardware.device_options import DeviceOptions
+from qiskit_qcnn_noise.hardware.job_limits import Footprint
 from qiskit_qcnn_noise.hardware.jobs import Jobs
 from qiskit_qcnn_noise.hardware.journal import Journal, next_held_name
-from qiskit_qcnn_noise.hardware.limits import Footprint
-from qiskit_qcnn_noise.hardware.options import DeviceOptions
 from qiskit_qcnn_noise.hardware.price import Usage
 from qiskit_qcnn_noise.hardware.rounds import DeviceTask, Round, identify
-from qiskit_qcnn_noise.hardware.services.base import Service
+from qiskit_qcnn_noise.hardware.services.service import Service
 from qiskit_qcnn_noise.noise.report import NoiseReport
 from qiskit_qcnn_noise.runner import Request, Runner
 from qiskit_qcnn_noise.utils.version import VERSION
@@ -88,7 +88,7 @@ class Device:
         return self._jobs is not None and self._jobs.journal.header["format"] == 1
 
     def runner(self, task: Task) -> "DeviceRunner":
-        """Place a task on the device, or raise if it cannot run there."""
+        """Lay a task out on the device, or raise if it cannot run there."""
         return DeviceRunner(self, DeviceTask(task, self.target, self.options.layout, self.terms))
 
     def expect(self, usage: Usage) -> None:
@@ -116,7 +116,8 @@ class Device:
             try:
                 jobs = self._jobs = Jobs(self.service, journal, self.options)
                 if self._expected is not None:
-                    self.budget.check(self.terms.amount(self._expected), journal.useful_tags)
+                    amount = self.terms.amount(self._expected)
+                    self.budget.check(amount, journal.useful_tags, self.terms.spare)
                 yield journal.header["seed"]
             except BaseException as error:
                 if journal.jobs and journal.path is not None:
@@ -174,8 +175,8 @@ class DeviceRunner(Runner):
 
     is_remote = True
 
-    def __init__(self, device: Device, placed: DeviceTask) -> None:
-        self.device, self.placed, self.task = device, placed, placed.task
+    def __init__(self, device: Device, on_device: DeviceTask) -> None:
+        self.device, self.on_device, self.task = device, on_device, on_device.task
         self.scatter = device.shots**-0.5
 
     def report(self) -> NoiseReport:
@@ -183,7 +184,7 @@ class DeviceRunner(Runner):
         return NoiseReport(notes=[self.device.terms.description, shots])
 
     def run(self, requests: Sequence[Request]) -> list[np.ndarray]:
-        work = Round(self.placed, requests)
+        work = Round(self.on_device, requests)
         return work.answers(self.device.measure(work))
 
 

@@ -37,7 +37,7 @@ def open_journals(
 
 def job_keys(work: Round, terms: Terms, repeats: Counter[str]) -> dict[range, str]:
     """The circuits and the key of each job of a round. ``repeats`` counts the call's rounds."""
-    task = work.placed.task
+    task = work.on_device.task
     names = [parameter.name for parameter in task.inputs + task.weights]
     parts = [joblib.hash([_describe(task.circuit), names, repr(task.paulis)])]
     parts += [_hash_rows(array) for request in work.requests for array in request]

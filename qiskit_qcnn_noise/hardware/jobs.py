@@ -11,18 +11,20 @@ from typing import Any
 import numpy as np
 
 from qiskit_qcnn_noise.hardware import format_1
+from qiskit_qcnn_noise.hardware.device_options import DeviceOptions
 from qiskit_qcnn_noise.hardware.journal import Journal
-from qiskit_qcnn_noise.hardware.options import DeviceOptions
 from qiskit_qcnn_noise.hardware.price import Usage
-from qiskit_qcnn_noise.hardware.rounds import Load, Round
-from qiskit_qcnn_noise.hardware.services.base import Failure, Service
+from qiskit_qcnn_noise.hardware.rounds import Payload, Round
+from qiskit_qcnn_noise.hardware.services.service import Failure, Service
 from qiskit_qcnn_noise.hardware.waiting import pause_after
 
 
 @dataclass
 class _Job:
+    """One job of a round, under its key in the journal."""
+
     key: str
-    load: Load
+    payload: Payload
     seed: int
     inherited: bool  # sent by an earlier attempt at the call
 
@@ -53,7 +55,7 @@ class Jobs:
         """A round's values, a row for each point. If it would pass the cap, it is not begun."""
         self._round, keys = self._plan(work)
         jobs = [
-            _Job(key, Load(work, circuits), int(rng.integers(2**62)), self._is_sent(key))
+            _Job(key, Payload(work, circuits), int(rng.integers(2**62)), self._is_sent(key))
             for circuits, key in keys.items()
         ]
         self._warn_if_diverged(jobs)
@@ -63,11 +65,11 @@ class Jobs:
             self._budget.check(sum(map(self._estimate, new)), tags)
         if not self._terms.is_local:  # queue them together; simulated ones would share memory
             self._send(new)
-        values = np.zeros((work.num_points, len(work.placed.task.paulis)))
+        values = np.zeros((work.num_points, len(work.on_device.task.paulis)))
         for job in jobs:
             if self._terms.is_local and "values" not in self._state(job.key):
                 self._send([job])
-            values[job.load.points] += self._collect(job)
+            values[job.payload.points] += self._collect(job)
         return values
 
     def _plan(self, work: Round) -> tuple[dict[str, Any], dict[range, str]]:
@@ -123,12 +125,12 @@ class Jobs:
                 f"A job was killed after {killed_at:g} s, and would be again. Raise "
                 "max_execution_time in sampler_options, or lower max_executions."
             )
-        return max(self._terms.amount(job.load.usage), killed_at + 1)
+        return max(self._terms.amount(job.payload.usage), killed_at + 1)
 
     def _send(self, jobs: Sequence[_Job]) -> None:
         estimates, tags = [self._estimate(job) for job in jobs], set[str]()
         for position, job in enumerate(jobs):
-            pubs, state = job.load.pubs(), self._state(job.key)
+            pubs, state = job.payload.pubs(), self._state(job.key)
             # A submission that may yet show up keeps its tag, so that it can still be found.
             tag = state["tag"] if state and "id" not in state else f"qcnn-{uuid.uuid4().hex[:16]}"
             self.journal.write(job.key, tag=tag, estimate=estimates[position], **self._round)
@@ -142,7 +144,7 @@ class Jobs:
         while "values" not in (state := self._state(job.key)):
             result = self._service.result(state["tag"])
             if not isinstance(result, Failure):
-                self._update(job, values=job.load.read(result).tolist())
+                self._update(job, values=job.payload.read(result).tolist())
                 continue
             killed = {"killed_at": state.get("limit", 0)} if result.ran_too_long else {}
             self._update(job, failed=True, **killed)
@@ -153,6 +155,6 @@ class Jobs:
                 failures += 1
             self._budget.check(self._estimate(job))
             self._send([job])
-        self.usage += job.load.usage
+        self.usage += job.payload.usage
         self.ids.append(state["id"])
         return np.array(state["values"])

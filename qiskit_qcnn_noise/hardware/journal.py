@@ -60,7 +60,7 @@ def held_journals(folder: Path | None, *work: str) -> Iterator["Journal"]:
 
 
 class Journal:
-    """Takes over an open journal of the same call that no process is using, or starts one.
+    """The record of one call: an open one of the same call that no process uses, or a new one.
 
     Args:
         folder: Where the journals are. With None, this one is kept in memory only.

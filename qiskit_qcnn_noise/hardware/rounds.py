@@ -13,8 +13,8 @@ from qiskit.primitives import PrimitiveResult
 from qiskit.transpiler import Target
 
 from qiskit_qcnn_noise.circuits.task import Task, measurement_groups
-from qiskit_qcnn_noise.hardware import readout
-from qiskit_qcnn_noise.hardware.limits import Footprint, footprint_of
+from qiskit_qcnn_noise.hardware import measurements
+from qiskit_qcnn_noise.hardware.job_limits import Footprint, footprint_of
 from qiskit_qcnn_noise.hardware.terms import Terms
 from qiskit_qcnn_noise.runner import Request
 from qiskit_qcnn_noise.storage import UnidentifiableError, fingerprint
@@ -27,7 +27,7 @@ _KEPT_CIRCUITS = 512
 
 
 class DeviceTask:
-    """A task placed on a device, which gives the circuit to send for any row and weight set."""
+    """A task laid out on a device, which gives the circuit to send for any row and weight set."""
 
     def __init__(
         self, task: Task, target: Target, layout: Sequence[int] | None, terms: Terms
@@ -99,38 +99,39 @@ class DeviceTask:
         circuit = body.circuit.copy()
         for qubit, letter in letters.items():
             circuit.compose(self._basis_changes[letter], [body.final[qubit]], inplace=True)
-        readout.measure(circuit, [body.final[qubit] for qubit in letters])
+        measurements.measure(circuit, [body.final[qubit] for qubit in letters])
         check_supported(circuit, self.target)
         return circuit
 
 
 class Round:
-    """Requests numbered as points, each a row under a weight set, and circuits, a group of each."""
+    """Requests that are measured together.
 
-    def __init__(self, placed: DeviceTask, requests: Sequence[Request]) -> None:
-        self.placed = placed
+    A point is a row under a weight set, and has one circuit for each group of Pauli strings.
+    """
+
+    def __init__(self, on_device: DeviceTask, requests: Sequence[Request]) -> None:
+        self.on_device = on_device
         self.requests = [(rows, sets.dense()) for rows, sets in requests]
         self._starts = np.cumsum([0, *(len(rows) * len(weights) for rows, weights in requests)])
         self.num_points = int(self._starts[-1])
-        self.num_circuits = self.num_points * len(placed.groups)
+        self.num_circuits = self.num_points * len(on_device.groups)
 
     @cached_property
     def fingerprint(self) -> str:
         """Equal for equal work."""
         arrays = [_rounded(array) for request in self.requests for array in request]
-        return identify(self.placed.fingerprint, arrays)
+        return identify(self.on_device.fingerprint, arrays)
 
     @cached_property
     def footprint(self) -> Footprint:
         """That of its largest circuit."""
-        return self.placed.footprint([rows for rows, _ in self.requests])
+        return self.on_device.footprint([rows for rows, _ in self.requests])
 
     def split(self, size: int | None = None) -> list[range]:
         """Cut its circuits, in order, into jobs of that size or as few as the limits allow."""
-        circuits, size = (
-            range(self.num_circuits),
-            size or self.placed.circuits_per_job(self.footprint),
-        )
+        size = size or self.on_device.circuits_per_job(self.footprint)
+        circuits = range(self.num_circuits)
         return [circuits[start : start + size] for start in circuits[::size]]
 
     def point(self, index: int) -> tuple[Any, np.ndarray]:
@@ -138,13 +139,13 @@ class Round:
         request = int(np.searchsorted(self._starts, index, side="right")) - 1
         rows, weights = self.requests[request]
         weight_set, row = divmod(index - self._starts[request], len(rows))
-        if self.placed.task.takes_states:
+        if self.on_device.task.takes_states:
             return rows[row], weights[weight_set]
         return None, np.concatenate([rows[row], weights[weight_set]])
 
     def answers(self, values: np.ndarray) -> list[np.ndarray]:
         """Shape values, a row a point, as ``Runner.run`` returns them."""
-        values[:, [not pauli for pauli in self.placed.task.paulis]] = 1
+        values[:, [not pauli for pauli in self.on_device.task.paulis]] = 1
         parts = np.split(values, self._starts[1:-1])
         return [
             part.reshape(len(weights), len(rows), values.shape[1])
@@ -152,7 +153,7 @@ class Round:
         ]
 
 
-class Load:
+class Payload:
     """The circuits of a round that go in one job.
 
     Attributes:
@@ -161,53 +162,53 @@ class Load:
     """
 
     def __init__(self, work: Round, circuits: range) -> None:
-        self._work, self._circuits, self._mitigate = work, circuits, work.placed.terms.mitigates
-        groups = len(work.placed.groups)
+        self._work, self._circuits, self._mitigate = work, circuits, work.on_device.terms.mitigates
+        groups = len(work.on_device.groups)
         self.points = slice(circuits[0] // groups, circuits[-1] // groups + 1)
-        self.usage = work.placed.terms.usage(len(circuits), work.footprint)
+        self.usage = work.on_device.terms.usage(len(circuits), work.footprint)
 
     def pubs(self) -> list[Pub]:
         """One pub for each distinct circuit, swept over its parameter values."""
-        placed = self._work.placed
+        on_device = self._work.on_device
         pubs: list[Pub] = []
         for group, points in self._sweeps():
-            circuit = placed.circuit(*self._work.point(points[0]), group)
-            if columns := [placed.columns[parameter] for parameter in circuit.parameters]:
+            circuit = on_device.circuit(*self._work.point(points[0]), group)
+            if columns := [on_device.columns[parameter] for parameter in circuit.parameters]:
                 pubs.append((circuit, np.array([self._work.point(i)[1][columns] for i in points])))
             else:
                 pubs += [(circuit, None)] * len(points)
         if self._mitigate:
             qubits = sorted({qubit for circuit, _ in pubs for qubit in circuit.metadata["qubits"]})
-            for circuit in readout.calibration_circuits(qubits, placed.target):
-                check_supported(circuit, placed.target)
+            for circuit in measurements.calibration_circuits(qubits, on_device.target):
+                check_supported(circuit, on_device.target)
                 pubs.append((circuit, None))
         return pubs
 
     def read(self, result: PrimitiveResult) -> np.ndarray:
         """The values at ``points``, with zeros for those that other jobs measure."""
-        placed = self._work.placed
-        signs = readout.unbiased_signs(result[-2], result[-1]) if self._mitigate else None
-        values = np.zeros((self.points.stop - self.points.start, len(placed.task.paulis)))
+        on_device = self._work.on_device
+        signs = measurements.unbiased_signs(result[-2], result[-1]) if self._mitigate else None
+        values = np.zeros((self.points.stop - self.points.start, len(on_device.task.paulis)))
         results = iter(result)
         for group, points in self._sweeps():
-            letters, members = placed.groups[group]
+            letters, members = on_device.groups[group]
             position = {qubit: index for index, qubit in enumerate(letters)}
-            supports = [[position[qubit] for qubit, _ in placed.task.paulis[m]] for m in members]
+            supports = [[position[qubit] for qubit, _ in on_device.task.paulis[m]] for m in members]
             measured: list[np.ndarray] = []
             while len(measured) < len(points):
-                measured.extend(readout.pauli_values(next(results), supports, signs))
+                measured.extend(measurements.pauli_values(next(results), supports, signs))
             values[np.array(points)[:, None] - self.points.start, members] = measured
         return values
 
     def _sweeps(self) -> Iterator[tuple[int, list[int]]]:
         """The group and the points of each distinct circuit."""
-        placed = self._work.placed
+        on_device = self._work.on_device
         sweeps: dict[tuple[int, Hashable, bytes], list[int]] = defaultdict(list)
         for circuit in self._circuits:
-            point, group = divmod(circuit, len(placed.groups))
+            point, group = divmod(circuit, len(on_device.groups))
             state, values = self._work.point(point)
             which = state.tobytes() if isinstance(state, np.ndarray) else id(state)
-            sweeps[group, which, values[placed.numeric_columns].tobytes()].append(point)
+            sweeps[group, which, values[on_device.numeric_columns].tobytes()].append(point)
         return ((key[0], points) for key, points in sweeps.items())
 
 

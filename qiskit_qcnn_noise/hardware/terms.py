@@ -6,10 +6,10 @@ from typing import Any
 
 from qiskit.circuit import QuantumCircuit
 
-from qiskit_qcnn_noise.hardware import limits
-from qiskit_qcnn_noise.hardware.limits import Footprint
+from qiskit_qcnn_noise.hardware import job_limits
+from qiskit_qcnn_noise.hardware.job_limits import Footprint
+from qiskit_qcnn_noise.hardware.measurements import CALIBRATION_CIRCUITS
 from qiskit_qcnn_noise.hardware.price import SECONDS_PER_JOB, Usage, job_usage
-from qiskit_qcnn_noise.hardware.readout import CALIBRATION_CIRCUITS
 
 _USABLE_TIME = 0.8  # a job is killed at its time limit, and the price is only an estimate
 # Upper bounds on what Runtime's encoding, twirling and decoupling add, found by running them.
@@ -55,6 +55,11 @@ class Terms:
         """Its budget is in QPU seconds, and not in shots."""
         return not math.isnan(self.rep_delay)
 
+    @property
+    def spare(self) -> float:
+        """What a budget needs beyond the price, since IBM's time limits are whole seconds."""
+        return float(self.is_priced and not self.is_local)
+
     def usage(self, circuits: int, footprint: Footprint) -> Usage:
         """The size and price of a job that measures so many circuits."""
         circuits += self.mitigates * CALIBRATION_CIRCUITS
@@ -67,7 +72,7 @@ class Terms:
     def check(self, circuit: QuantumCircuit) -> None:
         """Raise if the backend would refuse a circuit that its ``Target`` allows."""
         if self.is_ibm:
-            limits.check_branches(circuit)
+            job_limits.check_branches(circuit)
         if (self.twirls or self.decouples) and circuit.has_control_flow_op():
             raise ValueError(
                 "Runtime cannot twirl or decouple a circuit that branches on a measurement. Turn "
@@ -95,16 +100,16 @@ class Terms:
                     _USABLE_TIME * (self.max_seconds - SECONDS_PER_JOB),
                     self.executions * (self.rep_delay + footprint.seconds),
                 ),
-                f"{limits.MAX_INSTRUCTIONS:,} instructions a qubit": (
-                    limits.MAX_INSTRUCTIONS,
+                f"{job_limits.MAX_INSTRUCTIONS:,} instructions a qubit": (
+                    job_limits.MAX_INSTRUCTIONS,
                     instructions * max(self.twirls, 1),
                 ),
-                f"{limits.MAX_BROADCASTS:,} broadcasts": (
-                    limits.MAX_BROADCASTS,
+                f"{job_limits.MAX_BROADCASTS:,} broadcasts": (
+                    job_limits.MAX_BROADCASTS,
                     footprint.broadcasts,
                 ),
-                f"{limits.MAX_BYTES:,} bytes": (
-                    limits.MAX_BYTES - size,
+                f"{job_limits.MAX_BYTES:,} bytes": (
+                    job_limits.MAX_BYTES - size,
                     values * _BYTES_A_VALUE + (0 if swept else size),
                 ),
             }

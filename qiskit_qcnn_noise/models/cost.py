@@ -52,7 +52,17 @@ class Cost:
 def estimate_cost(estimator: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Cost:
     """Price ``estimator.predict(X)`` or, given ``y``, ``estimator.fit(X, y)``, gradients included.
 
-    The estimator must have a ``backend``. It is not changed, and nothing is submitted.
+    Nothing is submitted.
+
+    Args:
+        estimator: One of this package's estimators, with a ``backend``. It is not changed.
+        X: The rows to predict, or to train on.
+        y: Their targets, to price a fit.
+        sample_weight: Their weights in that fit. Rows of weight 0 are not run.
+
+    Example:
+        >>> cost = qn.estimate_cost(model.using(backend=FakeFez()), X_test)
+        >>> cost.qpu_seconds
     """
     if not hasattr(estimator, "plan_fit"):
         raise TypeError(

@@ -3,7 +3,7 @@
 import warnings
 from typing import Any
 
-from qiskit_qcnn_noise.hardware import options  # noqa: F401
+from qiskit_qcnn_noise.hardware import device_options  # noqa: F401
 from qiskit_qcnn_noise.models import circuit, qcnn, qmlp  # noqa: F401
 from qiskit_qcnn_noise.models.base import Model
 from qiskit_qcnn_noise.noise import calibration  # noqa: F401

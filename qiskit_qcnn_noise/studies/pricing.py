@@ -12,8 +12,8 @@ from sklearn.pipeline import Pipeline
 
 from qiskit_qcnn_noise.hardware.backends import is_real, lasting_identity
 from qiskit_qcnn_noise.hardware.device import Device
+from qiskit_qcnn_noise.hardware.device_options import DeviceOptions
 from qiskit_qcnn_noise.hardware.journal import folder_of, held_journals
-from qiskit_qcnn_noise.hardware.options import DeviceOptions
 from qiskit_qcnn_noise.hardware.price import Usage
 from qiskit_qcnn_noise.models.base import PLACE, Model
 from qiskit_qcnn_noise.models.cost import certain_usage
@@ -41,6 +41,7 @@ def check_grid(planned: Sequence[Assignment], left: Sequence[Assignment], data: 
     to_do |= {(each.key, FIT) for each in left if each.model is None}
     amounts: dict[Any, float] = defaultdict(float)
     sent: dict[Any, set[str]] = defaultdict(set)
+    spare: dict[Any, float] = defaultdict(float)
     for estimator, part, runs, model in _parts_on_devices(planned):
         try:
             device = Device(model.backend, model.shots, model.device_options)
@@ -57,8 +58,9 @@ def check_grid(planned: Sequence[Assignment], left: Sequence[Assignment], data: 
             with suppress(Exception):  # as above
                 usage = _usage(model, part, _transformed(estimator, data))
                 amounts[device.budget] += device.terms.amount(usage * times)
+                spare[device.budget] = max(spare[device.budget], device.terms.spare)
     for budget, amount in amounts.items():
-        budget.check(amount, sent[budget])
+        budget.check(amount, sent[budget], spare[budget])
 
 
 def close_journals(planned: Sequence[Assignment]) -> None:

@@ -73,7 +73,7 @@ def one_qubit_gates(circuit: QuantumCircuit, target: Target) -> QuantumCircuit:
 
 
 class DeviceCompiler:
-    """A task laid out on a device once. It compiles on those qubits what cannot stay symbolic.
+    """A compiler for one task, which lays it out once and compiles the rest on those qubits.
 
     Attributes:
         numeric: The parameters that need values before compiling, as those of SU(N) blocks do.
@@ -126,7 +126,7 @@ class DeviceCompiler:
     def _best_layout(
         self, circuit: QuantumCircuit, region: Region, layout: Sequence[int] | None
     ) -> Transpiled:
-        """Transpile with the final measurements in place, so that readout errors count too."""
+        """Transpile with the final measurements, so that readout errors count too."""
         read = sorted({qubit for pauli in self._task.paulis for qubit, _ in pauli})
         record = ClassicalRegister(len(read), _END)
         measured = circuit.copy()
@@ -183,7 +183,7 @@ class DeviceCompiler:
 def order_for_depth(circuit: QuantumCircuit) -> QuantumCircuit:
     """Move each diagonal gate to the first free step after the last gate it may not commute with.
 
-    A ring of CRZs then takes two or three steps in place of one for each qubit.
+    A ring of CRZs then takes two or three steps, and not one for each qubit.
     """
     earliest: dict[object, int] = defaultdict(int)
     taken: dict[object, set[int]] = defaultdict(set)

@@ -95,8 +95,8 @@ def operations(
         if instruction.name != "barrier":
             yield instruction.operation, site
         if instruction.is_control_flow():
-            for block in instruction.operation.blocks:
-                yield from operations(block, site)
+            for body in instruction.operation.blocks:
+                yield from operations(body, site)
 
 
 def active_qubits(circuit: QuantumCircuit) -> set[int]:

@@ -1,7 +1,7 @@
 ---
 features:
   - |
-    Another maker's ``BackendV2`` runs through its own ``run``, with our placement and journal. Its
+    Another maker's ``BackendV2`` runs through its own ``run``, with our layout and journal. Its
     budget is ``DeviceOptions(max_shots=...)``, by default 300,000 shots.
   - |
     Sweeps and grid searches work with a real backend in worker processes. ``sweep`` prices the

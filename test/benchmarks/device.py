@@ -66,7 +66,7 @@ def overhead():
                 spent.update(jobs=0.0, noise=0.0)
                 start = time.perf_counter()
                 on_device = model.using(backend=backend)
-                placing = time.perf_counter() - start
+                transpiling = time.perf_counter() - start
                 with (
                     mock.patch.object(Sampler, "run", timed("jobs", Sampler.run)),
                     mock.patch.object(
@@ -76,12 +76,12 @@ def overhead():
                     start = time.perf_counter()
                     on_device.predict(X)
                     total = time.perf_counter() - start
-                runs.append((placing, total, 1 - spent["jobs"] / total, spent["noise"] / total))
-            placing, total, ours, noise = np.median(runs, axis=0)
+                runs.append((transpiling, total, 1 - spent["jobs"] / total, spent["noise"] / total))
+            transpiling, total, ours, noise = np.median(runs, axis=0)
             print(
                 f"{name} on {backend.name}, 150 rows: {total:.2f} s, {ours:.0%} of it outside "
                 f"Runtime's jobs and {noise:.0%} building Aer's noise model, after "
-                f"{placing:.2f} s for `using`"
+                f"{transpiling:.2f} s for `using`"
             )
 
 

@@ -11,7 +11,7 @@ from qiskit.circuit.library import SXGate
 from qiskit.providers import JobError, JobStatus, JobTimeoutError
 from qiskit.providers.fake_provider import GenericBackendV2
 from qiskit_aer import AerSimulator
-from qiskit_ibm_runtime import Batch
+from qiskit_ibm_runtime import Batch, EstimatorV2
 from qiskit_ibm_runtime.fake_provider import FakeManilaV2
 
 import qiskit_qcnn_noise as qn
@@ -215,3 +215,11 @@ def test_a_call_on_circuits_is_resumed_though_their_names_differ(cloud):
         predict()
     predict()
     assert len(cloud.jobs) == 1
+
+
+def test_the_step_on_runtimes_estimator_suits_its_default_shots():
+    def step(**where):
+        return qn.QMLP(2, 1, 1, gradient="finite_difference", **where).gradient.epsilon
+
+    estimator = EstimatorV2(FakeManilaV2(), options={"default_shots": 100})
+    assert step(estimator=estimator) == step(shots=100) > step(shots=4096)

@@ -68,6 +68,12 @@ def test_estimates_far_too_low_do_not_break_the_cap(
     assert 115 < cloud.charged <= 120
 
 
+def test_a_time_limit_is_never_rounded_up_past_the_cap(cloud):
+    cloud.overrun = 3
+    spend_all(network(cloud.backend(), max_qpu_seconds=SECONDS + 0.1))
+    assert cloud.charged <= SECONDS + 0.1
+
+
 def test_each_jobs_time_limit_is_what_is_left(cloud):
     cloud.overrun = 4
     spend_all(network(cloud.backend(), max_qpu_seconds=33.5))

@@ -138,14 +138,14 @@ def test_measured_pooling_gives_the_controlled_forms_values(cloud, blocks):
 
 def test_a_fake_backend_has_the_noise_of_aers_whole_device_model():
     backend, task, layout = FakeMelbourneV2(), triangle(), (12, 0, 3)
-    placement = transpile_for_device(task, backend.target, layout)
+    transpiled = transpile_for_device(task, backend.target, layout)
     bindings = dict(zip(task.inputs + task.weights, [*ROWS[0], *WEIGHTS[0]], strict=True))
-    circuit = placement.circuit.assign_parameters(bindings)
-    circuit.save_probabilities(placement.final)
+    circuit = transpiled.circuit.assign_parameters(bindings)
+    circuit.save_probabilities(transpiled.final)
     simulator = AerSimulator(method="density_matrix", noise_model=NoiseModel.from_backend(backend))
     probabilities = simulator.run(circuit).result().data()["probabilities"]
     exact = probabilities @ (1 - 2 * (np.arange(8)[:, None] >> np.arange(3) & 1))
-    wanted = exact * [1 - 2 * backend.target["measure"][qubit,].error for qubit in placement.final]
+    wanted = exact * [1 - 2 * backend.target["measure"][qubit,].error for qubit in transpiled.final]
 
     values = run(backend, task, ROWS[:1], WEIGHTS[:1], layout=layout)[0, 0]
     assert values == pytest.approx(wanted, abs=SHOT_ERROR)

@@ -31,6 +31,16 @@ def fit(backend):
     return model.set_params(backend=backend, shots=100).fit(X, Y).weights_
 
 
+def fit_by_shifts(backend):
+    model = qn.QMLPClassifier(num_layers=1, gradient="parameter_shift", max_iter=2, random_state=0)
+    return model.set_params(backend=backend, shots=100).fit(X, Y).weights_
+
+
+def fit_with_blocks(backend):
+    model = qn.QCNNClassifier(gradient="spsa", max_iter=2, random_state=0)
+    return model.set_params(backend=backend, shots=100).fit(X, Y).weights_
+
+
 def unseeded_fit(backend):
     model = qn.QCNNClassifier(blocks="two_qubit", gradient="spsa", max_iter=3)
     return model.set_params(backend=backend, shots=100).fit(X, Y).weights_
@@ -41,7 +51,7 @@ def restore(name, journals):
     return json.loads((STORED / f"{name}.json").read_text())
 
 
-@pytest.mark.parametrize("call", [prediction, fit, unseeded_fit])
+@pytest.mark.parametrize("call", [prediction, fit, fit_by_shifts, fit_with_blocks, unseeded_fit])
 def test_the_call_goes_on_without_a_new_job(cloud, journals, call):
     stored = restore(call.__name__, journals)
     cloud.restore(stored["jobs"])

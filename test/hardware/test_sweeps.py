@@ -45,9 +45,9 @@ def test_the_whole_grid_is_priced_before_the_first_job(cloud, journals, work):
     with pytest.raises(qn.QPUCapError) as refusal:
         work(cloud.backend(), 10)
     assert not cloud.jobs
-    price = float(re.search(r"needs at least (\S+) more", str(refusal.value))[1])
-    assert work(cloud.backend(), price + 1)["error"].isna().all()
-    assert cloud.charged == pytest.approx(price, abs=0.06)
+    needed = float(re.search(r"needs at least (\S+) more", str(refusal.value))[1])
+    assert work(cloud.backend(), needed + 0.05)["error"].isna().all()
+    assert cloud.charged == pytest.approx(needed - 1, abs=0.06)  # a second was to spare
     assert not list(journals.glob("*.jsonl"))
 
 

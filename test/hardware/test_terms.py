@@ -15,7 +15,7 @@ from sklearn.datasets import load_iris
 
 import qiskit_qcnn_noise as qn
 from qiskit_qcnn_noise.circuits.task import Task
-from qiskit_qcnn_noise.hardware import limits
+from qiskit_qcnn_noise.hardware import job_limits
 from qiskit_qcnn_noise.hardware.device import Device
 from qiskit_qcnn_noise.transpiling.targets import scheduled_seconds
 from test.hardware.stand_in import Cloud
@@ -87,14 +87,14 @@ def test_jobs_are_split_to_end_within_their_time_limit(cloud, qmlp):
     on(cloud.backend(), qmlp, sampler_options={"max_execution_time": 3}).predict(X[:8])
     assert cloud.circuits == [3, 3, 2]
     three_hours = qn.estimate_cost(on(FakeMiami(), qmlp, shots=60_000), X)
-    assert three_hours.shots < limits.MAX_EXECUTIONS
+    assert three_hours.shots < job_limits.MAX_EXECUTIONS
     assert three_hours.qpu_seconds / three_hours.jobs < 3 * 3600
 
 
 @pytest.mark.parametrize("settings", [{}, TWIRLING, DECOUPLING], ids=["plain", "twirl", "decouple"])
 def test_jobs_stay_within_the_instructions_a_qubit(cloud, qmlp, monkeypatch, settings):
     most = 2000 if settings else 400
-    monkeypatch.setattr(limits, "MAX_INSTRUCTIONS", most)
+    monkeypatch.setattr(job_limits, "MAX_INSTRUCTIONS", most)
     on(cloud.backend(), qmlp, shots=128, sampler_options=settings).predict(X[:30])
     weights = {"rz": 1, "delay": 1, "sx": 2, "x": 2, "cx": 5, "measure": 10}
     assert len(cloud.jobs) > 1
@@ -111,7 +111,7 @@ def test_jobs_stay_within_the_instructions_a_qubit(cloud, qmlp, monkeypatch, set
     ids=["values", "circuits", "twirled circuits"],
 )
 def test_jobs_stay_within_the_upload_size(cloud, request, monkeypatch, name, settings, most):
-    monkeypatch.setattr(limits, "MAX_BYTES", most)
+    monkeypatch.setattr(job_limits, "MAX_BYTES", most)
     model = on(cloud.backend(), request.getfixturevalue(name), shots=8, sampler_options=settings)
     model.predict(X[: 60 if name == "qmlp" else 8])
     assert len(cloud.jobs) > 1

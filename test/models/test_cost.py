@@ -133,19 +133,19 @@ def test_a_fit_over_the_default_cap_is_refused_before_its_first_job(cloud, setti
     assert not cloud.jobs
 
 
-def test_a_cap_of_just_the_forecast_is_enough(cloud):
+def test_a_cap_of_a_second_more_than_the_forecast_is_enough(cloud):
     model = on(cloud, qn.QMLPClassifier(**QMLP, max_iter=3))
     seconds = qn.estimate_cost(model, X, Y).qpu_seconds
     with pytest.raises(QPUCapError):
-        on(cloud, model, max_qpu_seconds=seconds - 0.01).fit(X, Y)
+        on(cloud, model, max_qpu_seconds=seconds + 0.99).fit(X, Y)
     assert not cloud.jobs
-    assert on(cloud, model, max_qpu_seconds=seconds).fit(X, Y).n_iter_ == 3
+    assert on(cloud, model, max_qpu_seconds=seconds + 1).fit(X, Y).n_iter_ == 3
 
 
 def test_a_fit_that_may_stop_in_time_runs_up_to_the_cap(cloud):
     model = qn.QMLPClassifier(**QMLP, callback=lambda weights, loss: None)
     with pytest.raises(QPUCapError):
-        on(cloud, model, max_qpu_seconds=10).fit(X, Y)
+        on(cloud, model, max_qpu_seconds=11).fit(X, Y)
     assert model.n_iter_ == len(cloud.jobs) == 3
 
 

@@ -95,13 +95,13 @@ def test_placed_circuit_makes_the_logical_state(target, layout):
     time = circuit.parameters[0]
     circuit.append(PauliEvolutionGate(SparsePauliOp("XY"), time.sin() * time), [3, 1])
     circuit.swap(0, 2)
-    placement = transpile_for_device(task_of(circuit), target, layout)
-    check_supported(placement.circuit, target)
-    assert placement.circuit.num_qubits == target.num_qubits
-    assert placement.circuit.num_clbits == 0
-    assert layout is None or placement.initial == layout
+    transpiled = transpile_for_device(task_of(circuit), target, layout)
+    check_supported(transpiled.circuit, target)
+    assert transpiled.circuit.num_qubits == target.num_qubits
+    assert transpiled.circuit.num_clbits == 0
+    assert layout is None or transpiled.initial == layout
     values = random_values(circuit)
-    made = state_on(placement.circuit.assign_parameters(values), placement.final)
+    made = state_on(transpiled.circuit.assign_parameters(values), transpiled.final)
     assert state_fidelity(made, Statevector(circuit.assign_parameters(values))) > 1 - 1e-8
 
 
@@ -111,7 +111,7 @@ def test_placed_circuit_makes_the_logical_state(target, layout):
     [(FEZ, None), (MELBOURNE, (12, 0, 10, 3)), (AerSimulator().target, None)],
     ids=["fez", "scattered", "aer"],
 )
-def test_input_states_and_blocks_are_compiled_on_the_placement(blocks, target, layout):
+def test_input_states_and_blocks_are_compiled_on_the_layout(blocks, target, layout):
     circuit = qcnn_circuit(4, 2, blocks).circuit
     compiler = DeviceCompiler(task_of(circuit, takes_states=True), target, layout)
     assert compiler.transpiled.circuit is None
@@ -188,7 +188,7 @@ def test_the_noise_model_is_placed_like_the_device():
     )
 
 
-def test_every_process_gets_the_same_placement():
+def test_every_process_gets_the_same_layout():
     script = f"""
 import runpy
 names = runpy.run_path({__file__!r})

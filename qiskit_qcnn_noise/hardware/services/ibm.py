@@ -10,11 +10,11 @@ from typing import Any
 from qiskit.primitives import PrimitiveResult
 
 from qiskit_qcnn_noise.hardware.budget import DEFAULT_SECONDS, UNLIMITED, Charge
-from qiskit_qcnn_noise.hardware.limits import MAX_SECONDS
-from qiskit_qcnn_noise.hardware.options import DeviceOptions
+from qiskit_qcnn_noise.hardware.device_options import DeviceOptions
+from qiskit_qcnn_noise.hardware.job_limits import MAX_SECONDS
 from qiskit_qcnn_noise.hardware.rounds import Pub
-from qiskit_qcnn_noise.hardware.services.base import Failure
 from qiskit_qcnn_noise.hardware.services.runtime import RuntimeService
+from qiskit_qcnn_noise.hardware.services.service import Failure
 from qiskit_qcnn_noise.hardware.waiting import polls
 
 _JOBS_A_MINUTE = 5

@@ -16,7 +16,7 @@ from qiskit_aer import AerError, AerJob, AerSimulator
 
 from qiskit_qcnn_noise.circuits.steps import sweeps_controlled_gate
 from qiskit_qcnn_noise.hardware.budget import UNLIMITED
-from qiskit_qcnn_noise.hardware.options import DeviceOptions
+from qiskit_qcnn_noise.hardware.device_options import DeviceOptions
 from qiskit_qcnn_noise.hardware.rounds import Pub
 from qiskit_qcnn_noise.hardware.services.runtime import RuntimeService
 from qiskit_qcnn_noise.noise.calibration import DeviceNoiseModel
@@ -73,7 +73,7 @@ def _in_short_sweeps(pubs: Sequence[Pub], shots: int) -> Iterator[Pub]:
 
 
 class LocalSimulator(AerSimulator):
-    """Runs each pub as the backend would, with a seed of its own. It serves one job at a time."""
+    """A simulator that runs each pub as the backend would, with its own seed, one job at a time."""
 
     def __init__(self, backend: BackendV2) -> None:
         super().__init__()

@@ -5,11 +5,11 @@ from typing import Any
 
 from qiskit.providers import BackendV2
 
-from qiskit_qcnn_noise.hardware import limits
+from qiskit_qcnn_noise.hardware import job_limits
 from qiskit_qcnn_noise.hardware.budget import Budget
-from qiskit_qcnn_noise.hardware.options import DeviceOptions
+from qiskit_qcnn_noise.hardware.device_options import DeviceOptions
 from qiskit_qcnn_noise.hardware.price import rep_delay
-from qiskit_qcnn_noise.hardware.services.base import Service
+from qiskit_qcnn_noise.hardware.services.service import Service
 from qiskit_qcnn_noise.hardware.terms import Terms
 
 
@@ -45,7 +45,7 @@ class RuntimeService(Service):
             settings=settings.model_dump(exclude={"environment", "max_execution_time"}),
             twirls=twirls,
             decouples=settings.dynamical_decoupling.enable,
-            max_seconds=min(most or math.inf, limits.MAX_SECONDS),
+            max_seconds=min(most or math.inf, job_limits.MAX_SECONDS),
         )
 
     def close(self) -> None:
@@ -78,10 +78,10 @@ def _check_settings(settings: Any, backend: BackendV2) -> None:
             "A fixed seed_simulator gives every job the same shots. Set the model's "
             "random_state or the network's seed instead."
         )
-    if len(settings.environment.job_tags) >= limits.MAX_TAGS:
+    if len(settings.environment.job_tags) >= job_limits.MAX_TAGS:
         raise ValueError(
-            f"A job takes {limits.MAX_TAGS} tags and the journal needs one, so job_tags may have "
-            f"at most {limits.MAX_TAGS - 1}."
+            f"A job takes {job_limits.MAX_TAGS} tags and the journal needs one, so job_tags may "
+            f"have at most {job_limits.MAX_TAGS - 1}."
         )
     if settings.dynamical_decoupling.enable and backend.target.dt is None:
         raise ValueError(f"Dynamical decoupling needs gate times, which {backend.name} lacks.")

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple, TypeVar
 from qiskit.primitives import PrimitiveResult
 
 from qiskit_qcnn_noise.hardware.budget import Budget
+from qiskit_qcnn_noise.hardware.device_options import DeviceOptions
 from qiskit_qcnn_noise.hardware.journal import folder_of
-from qiskit_qcnn_noise.hardware.options import DeviceOptions
 from qiskit_qcnn_noise.hardware.rounds import Pub
 from qiskit_qcnn_noise.hardware.sharing import Shared
 from qiskit_qcnn_noise.hardware.terms import Terms

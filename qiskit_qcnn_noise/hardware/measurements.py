@@ -14,7 +14,7 @@ _REGISTER = "qcnn_readout"
 
 
 def measure(circuit: QuantumCircuit, qubits: Sequence[int]) -> None:
-    """Measure physical qubits in place.
+    """Add to a circuit the measurements of these physical qubits.
 
     The result names them itself, so it can be read after the device's best layout has changed.
     """

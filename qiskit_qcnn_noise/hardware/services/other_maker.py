@@ -11,9 +11,9 @@ from qiskit.providers import BackendV2, JobError, JobStatus, Options
 from qiskit.transpiler import Target
 
 from qiskit_qcnn_noise.hardware.budget import DEFAULT_SHOTS, UNLIMITED
-from qiskit_qcnn_noise.hardware.options import DeviceOptions
+from qiskit_qcnn_noise.hardware.device_options import DeviceOptions
 from qiskit_qcnn_noise.hardware.rounds import Pub
-from qiskit_qcnn_noise.hardware.services.base import Failure, Service
+from qiskit_qcnn_noise.hardware.services.service import Failure, Service
 from qiskit_qcnn_noise.hardware.terms import Terms
 from qiskit_qcnn_noise.hardware.waiting import timed_out
 
@@ -21,7 +21,7 @@ _uncollected: dict[str, tuple[Any, list[Pub]]] = {}
 """Jobs by their tags. ``BackendV2`` cannot fetch a job by its id, so only this process can."""
 
 
-class ForeignService(Service):
+class OtherMakerService(Service):
     """The taker of jobs for a ``BackendV2`` that is neither IBM's nor a known simulator."""
 
     def __init__(self, backend: BackendV2, shots: int | None, options: DeviceOptions) -> None:
@@ -89,11 +89,13 @@ class ForeignService(Service):
         return str(_uncollected[tag][0].job_id())
 
     def _sample(self, pubs: list[Pub], run: Callable[..., Any]) -> PrimitiveResult:
-        sampler = BackendSamplerV2(backend=Outline(self._backend.name, self._backend.target, run))
+        sampler = BackendSamplerV2(
+            backend=BackendFacade(self._backend.name, self._backend.target, run)
+        )
         return sampler.run(pubs, shots=self._shots).result()
 
 
-class Outline(BackendV2):
+class BackendFacade(BackendV2):
     """A backend's name and ``Target``, with any function as its ``run``."""
 
     max_circuits = None
@@ -115,7 +117,7 @@ class Outline(BackendV2):
 
 
 class _Sent(Exception):
-    pass
+    """The way out of the sampler, once it has sent its job."""
 
 
 def _number(bits: str) -> int:
