@@ -95,7 +95,7 @@ def test_calling_again_repeats_no_job_whatever_pays_for_it(cloud, tmp_path, work
 
 
 def test_a_stored_model_is_scored_on_the_sweeps_budget(cloud, tmp_path):
-    model = estimator(cloud.backend(), max_qpu_seconds=7)
+    model = estimator(cloud.backend(), max_qpu_seconds=8)
     sweep(model, {}, conditions={"exact": {}}, out=tmp_path)
     sweep(model, {}, out=tmp_path)
     assert len(cloud.jobs) == 3

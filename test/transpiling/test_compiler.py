@@ -90,7 +90,7 @@ def state_on(circuit, qubits):
     ],
     ids=["melbourne", "scattered", "fez", "one-way couplers", "aer", "aer scattered"],
 )
-def test_placed_circuit_makes_the_logical_state(target, layout):
+def test_the_transpiled_circuit_makes_the_logical_state(target, layout):
     circuit = zz_feature_map(4, reps=1).compose(ring(4))
     time = circuit.parameters[0]
     circuit.append(PauliEvolutionGate(SparsePauliOp("XY"), time.sin() * time), [3, 1])
