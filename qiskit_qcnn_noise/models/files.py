@@ -1,15 +1,17 @@
 """Fitted estimators as files of plain data."""
 
 import warnings
+from collections.abc import Iterator
 from typing import Any
 
 from qiskit_qcnn_noise.hardware import device_options  # noqa: F401
 from qiskit_qcnn_noise.models import circuit, qcnn, qmlp  # noqa: F401
 from qiskit_qcnn_noise.models.base import Model
 from qiskit_qcnn_noise.noise import calibration  # noqa: F401
-from qiskit_qcnn_noise.storage import NotPlainError, describe
-from qiskit_qcnn_noise.storage.envelope import read
-from qiskit_qcnn_noise.storage.models import blaming, unpack_model
+from qiskit_qcnn_noise.noise.errors import NOISELESS
+from qiskit_qcnn_noise.storage import NotPlainError, describe, from_plain
+from qiskit_qcnn_noise.storage.envelope import read, unpack
+from qiskit_qcnn_noise.storage.models import blaming
 from qiskit_qcnn_noise.storage.options import registered_class
 from qiskit_qcnn_noise.utils.files import StrPath, write_atomically
 
@@ -69,21 +71,49 @@ def dumps(model: Any) -> bytes:
 
 def loads(data: bytes, source: object) -> Any:
     """Build the estimator in ``data``. Errors name ``source``."""
-    model, left_out = rebuild(data, source)
-    for name, description in left_out.items():
-        warnings.warn(
-            f"{source} does not hold the model's {name}, {description}, which is not plain data. "
-            f"Predictions are unchanged; set {name} again before training or taking a loss.",
-            stacklevel=3,
-        )
+    model, notes = rebuild(data, source)
+    for note in notes:
+        warnings.warn(note, stacklevel=3)
     return model
 
 
-def rebuild(data: bytes, source: object) -> tuple[Model, dict[str, str]]:
-    """The estimator in ``data``, and the names of the settings that the file left out."""
-    content = unpack_model(data, source)
+def rebuild(data: bytes, source: object) -> tuple[Model, list[str]]:
+    """The estimator in ``data``, and what its user must be told of it."""
+    plain, version = unpack("model", data, source)
     with blaming(source):
+        spared = _spare_labelled_gates(plain) if version == 1 else set()
+        content = from_plain(plain)
         kind = registered_class(content["estimator"])
         if not issubclass(kind, Model):
             raise ValueError(f"{kind.__name__} is no estimator")
-        return kind.from_content(content), dict(content["left_out"])
+        notes = [
+            f"{source} does not hold the model's {name}, {description}, which is not plain data. "
+            f"Predictions are unchanged; set {name} again before training or taking a loss."
+            for name, description in content["left_out"].items()
+        ] + [
+            f"{source} was fitted with no noise on the gates labelled {label!r}. They are now "
+            "labelled 'noiseless', so predictions are unchanged; fit your circuit anew for noise."
+            for label in sorted(spared)
+        ]
+        return kind.from_content(content), notes
+
+
+def _spare_labelled_gates(content: Any) -> set[str]:
+    """Relabel the gates that format 1 meant to have no noise: any with a label that has none."""
+    models = _all_of_kind("noise model", content["settings"].get("noise"))
+    noisy = {name for model in models for error in model["errors"] for name in error["operations"]}
+    spared = set()
+    for gate in _all_of_kind("gate", content) if noisy else ():
+        is_spared = gate["label"] and gate["label"] not in noisy and gate["name"] in noisy
+        if is_spared and gate["name"] not in ("measure", "reset"):  # no label spares these
+            spared.add(gate["label"])
+            gate["label"] = NOISELESS
+    return spared - {NOISELESS}
+
+
+def _all_of_kind(kind: str, data: Any) -> Iterator[dict[str, Any]]:
+    if isinstance(data, dict) and data.get("$") == kind:
+        yield data
+    elif isinstance(data, dict | list):
+        for item in data.values() if isinstance(data, dict) else data:
+            yield from _all_of_kind(kind, item)

@@ -5,8 +5,9 @@ from pathlib import Path
 from time import perf_counter
 from typing import Any
 
-from qiskit_qcnn_noise.storage.envelope import read
-from qiskit_qcnn_noise.storage.models import unpack_model
+from qiskit_qcnn_noise.storage.codec import from_plain
+from qiskit_qcnn_noise.storage.envelope import read, unpack
+from qiskit_qcnn_noise.storage.models import blaming
 from qiskit_qcnn_noise.utils.files import StrPath, write_atomically
 
 _TRAINING_PER_WRITING = 20  # so that checkpoints take at most a twentieth of the time
@@ -25,7 +26,9 @@ class Checkpoint:
         """
         if not self._path.exists():
             return None
-        content = unpack_model(read(self._path), self._path)
+        plain, _ = unpack("model", read(self._path), self._path)
+        with blaming(self._path):
+            content = from_plain(plain)
         found, expected = content["state"].get("unfinished"), identity
         if "_unfinished" in content["state"]:
             found, expected = content["state"]["_unfinished"], former

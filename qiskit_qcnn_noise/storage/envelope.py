@@ -44,8 +44,8 @@ def read(path: StrPath) -> bytes:
     return Path(path).read_bytes()
 
 
-def unpack(kind: str, data: bytes, source: object) -> Any:
-    """What :func:`pack` wrapped. A ``ValueError`` names ``source``."""
+def unpack(kind: str, data: bytes, source: object) -> tuple[Any, int]:
+    """What :func:`pack` wrapped, and its format version. A ``ValueError`` names ``source``."""
     try:
         document = _parse(data)
         found, version = document["format"], int(document["format_version"])
@@ -61,7 +61,7 @@ def unpack(kind: str, data: bytes, source: object) -> Any:
             f"{source} was written by the newer qiskit_qcnn_noise {writer}, in format version "
             f"{version}. Version {VERSION} reads up to format version {FORMAT_VERSION}: upgrade it."
         )
-    return content
+    return content, version
 
 
 def _parse(data: bytes) -> Any:

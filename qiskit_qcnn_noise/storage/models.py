@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from qiskit_qcnn_noise.storage import NotPlainError, describe, from_plain, to_plain
-from qiskit_qcnn_noise.storage.envelope import pack, unpack
+from qiskit_qcnn_noise.storage import NotPlainError, describe, to_plain
+from qiskit_qcnn_noise.storage.envelope import pack
 from qiskit_qcnn_noise.storage.options import UnregisteredError, registered_name
 from qiskit_qcnn_noise.storage.size_limits import LimitError
 
@@ -40,13 +40,6 @@ def pack_model(kind: type, settings: dict[str, Any], state: Any, place: str | No
     except NotPlainError as error:
         part = next((name for name in settings if not _is_plain(settings[name])), "fitted state")
         raise NotPlainError(f"The model's {part} cannot be saved: {error}.") from None
-
-
-def unpack_model(data: bytes, source: object) -> dict[str, Any]:
-    """The content that `pack_model` packed. Errors name ``source``."""
-    plain = unpack("model", data, source)
-    with blaming(source):
-        return from_plain(plain)
 
 
 @contextmanager

@@ -73,7 +73,7 @@ class Store:
     def record(self, key: str) -> RunRecord:
         """Read a run's record. Raises ``FileNotFoundError`` or ``ValueError``."""
         source = self._name(f"{key}.run")
-        content = unpack("run", self._read(f"{key}.run"), source)
+        content, _ = unpack("run", self._read(f"{key}.run"), source)
         with blaming(source):
             history = content.pop("history")  # decoded only when asked for
             return RunRecord(**from_plain(content), history=history)

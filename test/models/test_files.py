@@ -271,3 +271,11 @@ def test_a_model_of_format_version_1_still_loads():
 def test_each_kind_of_model_of_format_version_2_still_loads(path):
     expected = json.loads((STORED / "format_2" / "outputs.json").read_text())[path.stem]
     np.testing.assert_allclose(outputs(qn.load(path)), expected, atol=1e-9)
+
+
+def test_labelled_gates_of_format_version_1_stay_noiseless_and_say_so():
+    with pytest.warns(UserWarning, match="no noise on the gates labelled") as caught:
+        model = qn.load(STORED / "labelled.qnn")
+    assert len(caught) == 2  # the label of Qiskit's XXPlusYYGate, and the user's own
+    expected = json.loads((STORED / "labelled_outputs.json").read_text())
+    np.testing.assert_allclose(outputs(model), expected, atol=1e-9)

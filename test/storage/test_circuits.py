@@ -28,7 +28,7 @@ LINE = GenericBackendV2(5, coupling_map=[[0, 1], [1, 2], [2, 3], [3, 4]], seed=0
 
 
 def reloaded(value):
-    return from_plain(unpack("model", pack("model", to_plain(value)), "a test"))
+    return from_plain(unpack("model", pack("model", to_plain(value)), "a test")[0])
 
 
 def values(noise, circuit):

@@ -91,7 +91,7 @@ def test_what_would_be_refused_is_not_written(monkeypatch):
         return reduce(lambda inner, _: [inner], range(depth - 1), [])
 
     deepest = nested(size_limits.MAX_DEPTH - 1)  # the envelope is a level too
-    assert envelope.unpack("run", envelope.pack("run", deepest), "") == deepest
+    assert envelope.unpack("run", envelope.pack("run", deepest), "")[0] == deepest
     with pytest.raises(ValueError, match="too large to save: .* deeper"):
         envelope.pack("run", [deepest])
     with pytest.raises(NotPlainError, match="nested too deeply"):
