@@ -49,7 +49,7 @@ def blaming(source: object) -> Iterator[None]:
         yield
     except UnregisteredError as error:
         raise UnregisteredError(f"{source} cannot be loaded: {error}") from None
-    except LimitError as error:
+    except (LimitError, MemoryError) as error:
         raise LimitError(f"{source} is too large to load: {error}.") from None
     except Exception as error:
         raise ValueError(f"{source} is damaged: {type(error).__name__}: {error}") from error
