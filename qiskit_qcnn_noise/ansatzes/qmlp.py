@@ -1,7 +1,10 @@
 """The circuit of one QMLP stage."""
 
-from typing import NamedTuple
+from collections import Counter
+from numbers import Integral
+from typing import Any, NamedTuple
 
+import numpy as np
 from qiskit.circuit import Parameter, ParameterVector, QuantumCircuit
 
 from qiskit_qcnn_noise.circuits.steps import unshared
@@ -17,14 +20,44 @@ class QMLPCircuit(NamedTuple):
     layers: tuple[int, ...]
 
 
+def is_ring(entanglement: Any) -> bool:
+    """Whether it is the default."""
+    return isinstance(entanglement, str) and entanglement == "ring"
+
+
+def entangled_pairs(entanglement: Any, num_qubits: int) -> list[tuple[int, int]]:
+    """The control and the target of each CRZ of a layer."""
+    if isinstance(entanglement, str) and entanglement in ("ring", "line"):
+        count = num_qubits if entanglement == "ring" and num_qubits > 1 else num_qubits - 1
+        return [(qubit, (qubit + 1) % num_qubits) for qubit in range(count)]
+    listed = entanglement.tolist() if isinstance(entanglement, np.ndarray) else entanglement
+    if not isinstance(listed, list | tuple):
+        raise ValueError(
+            f"entanglement must be 'ring', 'line' or a list of pairs, got {entanglement!r}."
+        )
+    for pair in listed:
+        qubits = list(pair) if isinstance(pair, list | tuple | np.ndarray) else []
+        are_numbers = all(isinstance(q, Integral) and not isinstance(q, bool) for q in qubits)
+        if not (are_numbers and len(qubits) == len(set(qubits) & set(range(num_qubits))) == 2):
+            raise ValueError(
+                f"Each pair of entanglement must be two different qubits from 0 to "
+                f"{num_qubits - 1}, got {pair!r}."
+            )
+    pairs = [(int(control), int(target)) for control, target in listed]
+    if repeated := [pair for pair, count in Counter(pairs).items() if count > 1]:
+        raise ValueError(f"entanglement lists the pair {repeated[0]} more than once.")
+    return pairs
+
+
 def qmlp_circuit(
     num_qubits: int,
     num_layers: int,
     feature_map: QuantumCircuit | None = None,
     ansatz: QuantumCircuit | None = None,
     reencode: bool = False,
+    entanglement: Any = "ring",
 ) -> QMLPCircuit:
-    """Build a stage: the encoding, then layers of a CRZ ring and RY on every qubit.
+    """Build a stage: the encoding, then layers of CRZs and an RY on every qubit.
 
     Args:
         num_qubits: The width.
@@ -33,10 +66,12 @@ def qmlp_circuit(
         ansatz: Replaces all layers.
         reencode: Encode before every layer, each input times a scale plus an offset. A layer's
             weights start with its scales, then its offsets.
+        entanglement: The pairs that get a CRZ.
     """
     for name, given in (("feature_map", feature_map), ("ansatz", ansatz)):
         if given is not None and getattr(given, "num_qubits", None) != num_qubits:
             raise ValueError(f"{name} must be a QuantumCircuit on {num_qubits} qubits.")
+    pairs = entangled_pairs(entanglement, num_qubits)
     inputs = ParameterVector("x", num_qubits if feature_map is None else feature_map.num_parameters)
     weights = ParameterVector("θ", 0)
     circuit = QuantumCircuit(num_qubits, name="QMLP")
@@ -70,8 +105,8 @@ def qmlp_circuit(
         if ansatz is not None:
             append(ansatz, take("ansatz", ansatz.num_parameters))
             continue
-        for qubit, angle in enumerate(take("crz", num_qubits if num_qubits > 1 else 0)):
-            circuit.crz(angle, qubit, (qubit + 1) % num_qubits)
+        for pair, angle in zip(pairs, take("crz", len(pairs)), strict=True):
+            circuit.crz(angle, *pair)
         for qubit, angle in enumerate(take("ry", num_qubits)):
             circuit.ry(angle, qubit)
     return QMLPCircuit(circuit, tuple(inputs), tuple(weights), tuple(roles), tuple(layers))

@@ -13,6 +13,9 @@ from qiskit_qcnn_noise.storage import UnidentifiableError, fingerprint
 _NOT_PART_OF_A_FIT = ("backend", "shots", "device_options", "checkpoint", "callback", "verbose")
 _BEFORE_AUTO = {"feature_range": ANGLES, "encoding": "offset"}  # the defaults of version 0.1
 
+# Each parameter that version 0.1 lacked, with its default. It counts only at another value.
+_ADDED = {"entanglement": "ring", "max_error": 1e-3}
+
 
 def identify(name: str, given: dict[str, Any], start: np.ndarray | None, samples: Samples) -> str:
     """That of an estimator class, its parameters, the weights that it goes on from, and data."""
@@ -20,6 +23,9 @@ def identify(name: str, given: dict[str, Any], start: np.ndarray | None, samples
     for key, default in _BEFORE_AUTO.items():
         if isinstance(given.get(key), str) and given[key] == "auto":
             settings[key] = default
+    for key, added in _ADDED.items():
+        if isinstance(given.get(key), type(added)) and given[key] == added:
+            del settings[key]
     if not Mixture.of(given["noise"]).models and given["estimator"] is None:
         settings["block_noise"] = "channel"  # it has no effect
     shots = given["shots"] if given["backend"] is None else None  # a journal knows its own

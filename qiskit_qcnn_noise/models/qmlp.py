@@ -26,6 +26,7 @@ class _QMLPModel(Model):
     feature_map: Any = None
     ansatz: Any = None
     reencode: bool = True
+    entanglement: Any = "ring"
     feature_range: tuple[float, float] | str | None = "auto"
     bias: bool = True
 
@@ -46,8 +47,16 @@ class _QMLPModel(Model):
                 f"num_layers={self.num_layers!r} would have no effect: ansatz takes the place of "
                 "all layers. Repeat the ansatz itself."
             )
-        names = ("num_layers", "feature_map", "ansatz", "reencode", "bias", "num_blocks")
-        design = {name: getattr(self, name) for name in names if hasattr(self, name)}
+        names = (
+            "num_layers",
+            "num_blocks",
+            "feature_map",
+            "ansatz",
+            "reencode",
+            "entanglement",
+            "bias",
+        )
+        design = {name: getattr(self, name) for name in (*names, "bias") if hasattr(self, name)}
         width = getattr(first, "num_qubits", self.n_features_in_)
         return design | {"num_qubits": width, "num_outputs": num_outputs}
 
@@ -92,10 +101,11 @@ class QMLPClassifier(_QMLPModel, Classifier):
     """A `QMLP` with one qubit a feature, and a softmax over its head.
 
     Args:
-        num_layers: The layers of a CRZ ring and RY on every qubit.
+        num_layers: The layers, each of CRZs and then an RY on every qubit.
         feature_map: A circuit in place of H and RZ(x), with a parameter for each feature.
         ansatz: A circuit in place of the layers.
         reencode: Encode before every layer, each feature times a trained scale plus an offset.
+        entanglement: The (control, target) pairs that get a CRZ: ``"ring"``, ``"line"`` or a list.
         feature_range: Each feature's range in the training data is mapped onto these angles, and
             later values beyond it take its nearer end. ``"auto"`` is [0, pi], with outliers and
             heavy tails drawn in. None leaves the features as they are.

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from qiskit.circuit import QuantumCircuit
 
-from qiskit_qcnn_noise.ansatzes.qmlp import QMLPCircuit, qmlp_circuit
+from qiskit_qcnn_noise.ansatzes.qmlp import QMLPCircuit, is_ring, qmlp_circuit
 from qiskit_qcnn_noise.circuits.observables import PauliSums
 from qiskit_qcnn_noise.circuits.task import Task
 from qiskit_qcnn_noise.neural_networks.network import QuantumNetwork
@@ -30,6 +30,8 @@ class DeepQMLP(QuantumNetwork):
         ansatz: Replaces a stage's layers: one circuit for all stages, or one each.
         reencode: Encode before every layer, each input times a scale plus an offset. A layer's
             weights start with its scales, then its offsets.
+        entanglement: The (control, target) pairs that get a CRZ in each layer: ``"ring"``,
+            ``"line"``, which lacks the pair that closes the ring, or a list of pairs.
         bias: Give the head a bias, as the last weights.
         **options: Those of `QuantumNetwork`.
 
@@ -49,6 +51,7 @@ class DeepQMLP(QuantumNetwork):
         feature_map: Circuits = None,
         ansatz: Circuits = None,
         reencode: bool = False,
+        entanglement: str | Sequence[Sequence[int]] = "ring",
         bias: bool = False,
         **options: Any,
     ) -> None:
@@ -66,10 +69,15 @@ class DeepQMLP(QuantumNetwork):
             _one_each("feature_map", feature_map, num_blocks),
             _one_each("ansatz", ansatz, num_blocks),
         )
+        if not is_ring(entanglement) and all(layers is not None for layers in each[1]):
+            raise ValueError(
+                f"entanglement={entanglement!r} would have no effect: ansatz takes the place of "
+                "all layers."
+            )
         for encoding, layers in zip(*each, strict=True):
             key = (id(encoding), id(layers))
             if key not in built:
-                part = qmlp_circuit(width, num_layers, encoding, layers, reencode)
+                part = qmlp_circuit(width, num_layers, encoding, layers, reencode, entanglement)
                 built[key] = Task(part.circuit, part.inputs, part.weights, sums.paulis), part
             task, part = built[key]
             if tasks and len(task.inputs) != width:
