@@ -81,7 +81,7 @@ _LIBRARY: dict[str, Callable[[Any], list[Any]]] = {
     "MultiplierGate": lambda gate: [gate.num_state_qubits, gate.num_result_qubits],
     "IntegerComparatorGate": lambda gate: [gate.num_qubits - 1, gate.value, gate.geq],
     "WeightedSumGate": lambda gate: [gate.num_state_qubits, gate.params],
-    "PauliProductMeasurement": lambda gate: [gate.pauli()],
+    "PauliProductMeasurement": lambda gate: [Pauli(tuple(gate._to_pauli_data()))],  # as QPY does
     "PauliProductRotationGate": lambda gate: [gate.pauli(), *gate.params],
 }
 

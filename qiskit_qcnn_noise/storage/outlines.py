@@ -21,6 +21,10 @@ from qiskit.providers import BackendV2, Options
 from qiskit.quantum_info import DensityMatrix, Statevector
 from scipy.sparse import issparse
 
+_LIBRARIES = (  # wherever they are installed, even from a checkout
+    *("qiskit_qcnn_noise", "qiskit", "qiskit_aer", "qiskit_ibm_runtime", "qiskit_machine_learning"),
+    *("numpy", "scipy", "pandas", "sklearn"),
+)
 _READS_OUTSIDE = re.compile(
     r"open|input|eval|exec|globals|environ|getenv|argv|load|loadtxt|loadmat|genfromtxt|fromfile"
     r"|memmap|read_\w+"
@@ -138,6 +142,6 @@ def _release(module_name: str) -> str | None:
         return "python"
     names = vars(sys.modules[package]) if package in sys.modules and package != "__main__" else {}
     folders = Path(names.get("__file__") or next(iter(names.get("__path__", ())), "")).parts
-    if package == "qiskit_qcnn_noise" or {"site-packages", "dist-packages"} & set(folders):
+    if package in _LIBRARIES or {"site-packages", "dist-packages"} & set(folders):
         return f"{package} {names.get('__version__')}"
     return None

@@ -162,6 +162,12 @@ def test_what_cannot_be_seen_into_has_no_fingerprint(value):
         fingerprint({"noise": value})
 
 
+def test_a_qiskit_outside_site_packages_is_still_a_library(monkeypatch):
+    before = fingerprint(library.n_local)
+    monkeypatch.setattr("qiskit.__file__", "/checkout/qiskit/__init__.py")
+    assert fingerprint(library.n_local) == before
+
+
 def test_a_real_backend_counts_by_its_name_alone():
     def bare(name):
         backend = IBMBackend.__new__(IBMBackend)  # anything but its name would raise
