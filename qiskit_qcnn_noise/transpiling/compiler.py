@@ -67,6 +67,8 @@ def measurement_gates(letter: str, target: Target) -> QuantumCircuit:
 
 def one_qubit_gates(circuit: QuantumCircuit, target: Target) -> QuantumCircuit:
     """A one-qubit circuit in the gates that the device's working qubits have."""
+    if not circuit.data:
+        return QuantumCircuit(1)
     qubit = Region(target, working_qubits(target)[:1])
     manager = generate_preset_pass_manager(1, target=qubit.target)
     return QuantumCircuit(1).compose(manager.run(circuit))
@@ -85,7 +87,8 @@ class DeviceCompiler:
         needing_values = _needing_values(task.circuit)
         self.numeric = tuple(p for p in task.inputs + task.weights if p in needing_values)
         self._ordered = order_for_depth(task.circuit)
-        region = Region(target, working_qubits(target))
+        self._working = working_qubits(target)
+        region = Region(target, self._working)
         _check_fits(task.circuit, region, layout)
         generic = np.random.default_rng(0).uniform(0, 2 * np.pi, len(self.numeric))
         circuit = self._bind(dict(zip(self.numeric, generic, strict=True)))
@@ -152,7 +155,7 @@ class DeviceCompiler:
         """The qubits of the layout, and those it takes to connect them."""
         used = active_qubits(self.typical.circuit) | set(self.typical.initial)
         region = Region(self._target, list(used))
-        whole = Region(self._target, working_qubits(self._target))
+        whole = Region(self._target, self._working)
         couplers = couplers_of(whole.target)
         indices = [whole.index[qubit] for qubit in region.qubits]
         if couplers is None or couplers.reduce(indices, check_if_connected=False).is_connected():

@@ -5,7 +5,8 @@ features:
     budget is ``DeviceOptions(max_shots=...)``, by default 300,000 shots.
   - |
     Sweeps and grid searches work with a real backend in worker processes. ``sweep`` prices the
-    whole grid before its first job, and calling it again repeats no job.
+    whole grid before its first job, and calling it again repeats no job, even after a new
+    calibration or with a new budget.
 upgrade:
   - |
     ``max_qpu_seconds`` is now one budget for all that is spent under it, and no longer a cap on
@@ -16,7 +17,8 @@ upgrade:
   - |
     ``estimate_cost`` uses the device's repetition delay and the circuit's length. Prices are about
     a quarter lower for short circuits on most devices, and eleven times higher at a delay of 4 ms.
-    Price a run again before you choose its budget.
+    Price a run again before you choose its budget, and add a second: IBM's time limits are whole
+    seconds, and none is rounded up past the budget.
   - |
     A backend that is neither IBM's, a fake nor an ``AerSimulator`` is no longer simulated: jobs go
     to it. To simulate it, pass ``noise=qn.noise.device_model(backend)``.

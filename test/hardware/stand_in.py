@@ -51,6 +51,8 @@ class Cloud:
         outcomes: The state in which each next job ends, if not completed.
         overrun: The true time of a job, as a multiple of IBM's formula.
         billing_seconds: How long a finished job's charge is pending, and reads 0.
+        batch_seconds: How long a batch lasts on the Open plan.
+        expired: The jobs that were refused or dropped since their batch or session had ended.
         turned_away: The jobs refused for coming faster than five a minute.
     """
 
@@ -61,7 +63,7 @@ class Cloud:
         self.requests = Counter()
         self.overrun, self.queue_seconds, self.billing_seconds = 1, 3, 8
         self.reports_seconds = True
-        self.turned_away = 0
+        self.batch_seconds, self.expired, self.turned_away = 600, 0, 0
         self.lock = RLock()
 
     def backend(self, name=None, instance=PAID, **options):
@@ -118,6 +120,7 @@ class Cloud:
             raise RequestsApiError("Too Many Requests.", 429)
         session = self.sessions.get(session_id)
         if session and CLOCK.now >= min(session.closed, session.start + session.lifetime):
+            self.expired += 1
             raise RequestsApiError('{"code":1217,"message":"Session has been closed."}', 400)
         if len(tags or ()) > 8:
             raise RequestsApiError("Too many tags.", 400)
@@ -136,6 +139,7 @@ class Cloud:
             session.start = min(session.start, start)
             if start > session.start + session.lifetime:
                 state, start = CLOSED, session.start + session.lifetime
+                self.expired += 1
         if state:
             charge = 0
         else:
@@ -205,7 +209,7 @@ class _Client:
         if instance == OPEN and mode == "dedicated":
             raise RequestsApiError("You are not authorized to run a session.", 400)
         session_id = f"{mode}-{len(self.cloud.sessions)}"
-        lifetime = max_time or (600 if instance == OPEN else 8 * 3600)
+        lifetime = max_time or (self.cloud.batch_seconds if instance == OPEN else 8 * 3600)
         self.cloud.sessions[session_id] = SimpleNamespace(
             max_time=max_time, lifetime=lifetime, start=math.inf, closed=math.inf
         )

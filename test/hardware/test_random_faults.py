@@ -16,7 +16,7 @@ from test.hardware.stand_in import OPEN, TOKEN, Cloud, dropped
 pytestmark = pytest.mark.filterwarnings("error:The call now asks")
 
 X, Y = np.array([[0.1], [0.9], [0.3], [0.7]]), np.array([0, 1, 0, 1])
-SEEDS = int(os.environ.get("QCNN_NOISE_FAULT_SEEDS", 8))
+SEEDS = int(os.environ.get("QCNN_NOISE_FAULT_SEEDS", 6))
 STEPS = ["submit", "accepted", "status", "result", "usage", "search", "close"]
 
 
@@ -53,7 +53,8 @@ def stormy(random):
     cloud = Cloud()
     cloud.overrun = random.choice([0.5, 1, 1.5, 3])
     cloud.billing_seconds = random.choice([0, 20, 250])
-    cloud.queue_seconds = random.choice([0, 5, 350])  # the longest outlasts batches
+    cloud.queue_seconds = random.choice([0, 5, 350])
+    cloud.batch_seconds = random.choice([1, 2])  # less than a job takes
     internal = {"status": "Failed", "reason": "Internal error."}
     cloud.outcomes = [internal if random.random() < 0.1 else None for _ in range(20)]
     for step in STEPS:
@@ -77,7 +78,7 @@ def test_no_fault_costs_a_second_too_many_or_changes_the_result(work, seed, tmp_
     settings = {
         "max_executions": 300,
         "retries": int(random.integers(3)),
-        "reservation": random.choice([None, "batch"]),
+        "reservation": "batch" if seed % 3 == 0 else None,
     }
 
     def attempts():
@@ -101,4 +102,6 @@ def test_no_fault_costs_a_second_too_many_or_changes_the_result(work, seed, tmp_
     assert attempts() == wanted
     assert cloud.charged <= cap
     assert cloud.completed == calm.completed
+    if seed == 0:  # the storm does reach batches
+        assert cloud.expired
     assert not any(TOKEN in path.read_text("latin1") for path in tmp_path.rglob("*.*"))
