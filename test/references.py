@@ -11,6 +11,8 @@ from qiskit.quantum_info import (
     random_quantum_channel,
     random_unitary,
 )
+from qiskit.transpiler import PassManager
+from qiskit.transpiler.passes import ALAPScheduleAnalysis, PadDelay
 from qiskit_aer import AerSimulator, noise as aer
 
 from qiskit_qcnn_noise import SpecialUnitaryGate
@@ -118,6 +120,12 @@ def aer_density(circuit, model=None, state=None, compile_first=False):
     whole.save_density_matrix()
     simulator = AerSimulator(method="density_matrix", noise_model=model, max_parallel_threads=1)
     return simulator.run(whole, shots=1).result().data()["density_matrix"]
+
+
+def padded(circuit, target):
+    """A device's circuit with the delays that Qiskit's own scheduling puts in."""
+    passes = PassManager([ALAPScheduleAnalysis(target=target), PadDelay(target=target)])
+    return circuit.copy_empty_like().compose(passes.run(circuit))  # which keeps the layout
 
 
 def reference_values(task, rows, weights, model=None):

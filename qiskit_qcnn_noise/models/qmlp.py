@@ -13,6 +13,15 @@ from qiskit_qcnn_noise.neural_networks.network import QuantumNetwork
 from qiskit_qcnn_noise.neural_networks.qmlp import QMLP, DeepQMLP
 from qiskit_qcnn_noise.storage.options import register
 
+_OF_THE_DESIGN = (
+    "num_layers",
+    "feature_map",
+    "ansatz",
+    "reencode",
+    "entanglement",
+    "bias",
+    "num_blocks",
+)
 # Chosen on validation data: see docs/defaults.md.
 _LATER = 0.6  # the first frequency of later stages, whose inputs span 2 pi
 _WIDEST_PENALTY = 12
@@ -47,16 +56,7 @@ class _QMLPModel(Model):
                 f"num_layers={self.num_layers!r} would have no effect: ansatz takes the place of "
                 "all layers. Repeat the ansatz itself."
             )
-        names = (
-            "num_layers",
-            "num_blocks",
-            "feature_map",
-            "ansatz",
-            "reencode",
-            "entanglement",
-            "bias",
-        )
-        design = {name: getattr(self, name) for name in (*names, "bias") if hasattr(self, name)}
+        design = {name: getattr(self, name) for name in _OF_THE_DESIGN if hasattr(self, name)}
         width = getattr(first, "num_qubits", self.n_features_in_)
         return design | {"num_qubits": width, "num_outputs": num_outputs}
 

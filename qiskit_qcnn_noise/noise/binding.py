@@ -1,6 +1,7 @@
 """Applies Aer noise models to a task: every gate is followed by its channel."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from functools import partial
 from itertools import permutations
 from typing import Any, NamedTuple
 
@@ -24,10 +25,12 @@ from qiskit_qcnn_noise.circuits.steps import (
 )
 from qiskit_qcnn_noise.circuits.task import PauliTerm, Task, basis_change, relocated
 from qiskit_qcnn_noise.noise.compiling import SEED, Compiler
-from qiskit_qcnn_noise.noise.errors import NOISELESS, READOUT, ErrorTable, fidelity
+from qiskit_qcnn_noise.noise.device_errors import READOUT
+from qiskit_qcnn_noise.noise.errors import NOISELESS, ErrorTable, fidelity
 from qiskit_qcnn_noise.noise.pauli_basis import LETTERS, followed_by, transfer_matrix
 from qiskit_qcnn_noise.noise.readout import reading
 from qiskit_qcnn_noise.noise.report import NO_NOISE, NoiseReport
+from qiskit_qcnn_noise.noise.scheduling import BARRIER, Schedule, schedule, seconds_on
 from qiskit_qcnn_noise.transpiling.compiler import transpile_for_device
 
 _MAX_FUSED_QUBITS = 4  # beyond this, a block's gates are cheaper than one matrix for its error
@@ -60,6 +63,14 @@ class NoisyCircuit(NamedTuple):
     physical: Sequence[int]
     is_estimated: bool
     is_unrouted: bool
+
+
+class _Synthesis(NamedTuple):
+    """A typical synthesis: its factor on every Pauli, its number of errors and its length."""
+
+    factor: float
+    noisy_gates: int
+    seconds: float
 
 
 def bind_noise(
@@ -95,8 +106,11 @@ def trained_blocks(task: Task) -> list[SpecialUnitaryGate]:
 
 class _Binder:
     def __init__(self, task: Task, table: ErrorTable, anchor: np.ndarray | None) -> None:
-        self._task, self._table, self._target, self._anchor = task, table, table.target, anchor
+        self._task, self._table, self._anchor = task, table, anchor
+        self._target: Any = table.target
         self._report, self._closed = NoiseReport(), {*table.names, ADVERSARY}
+        if table.schedules:
+            self._closed.add(BARRIER)
         self._steps = flatten(task.circuit, self._closed)
         width = task.circuit.num_qubits
         in_use = {step.operation.name for step in self._steps}
@@ -110,7 +124,15 @@ class _Binder:
         if self._table.names or self._target is not None:
             self._lay_out(layout, laid_out)
         steps = [*self._preparation()]
-        steps += self._with_noise(self._steps)
+        loaded = range(self._task.circuit.num_qubits * self._task.takes_states)
+        read = {qubit for pauli in self._paulis for qubit, _ in pauli}
+        timed = self._scheduled(self._steps, loaded, read)
+        if self._table.schedules:
+            self._report.note(
+                f"Scheduled as late as possible, the circuit takes {timed.seconds * 1e6:.3g} µs. "
+                "Idle qubits decay: each wait counts as a delay."
+            )
+        steps += self._with_noise(timed.steps)
         steps += self._readout()
         self._table.check_each_model_used(sorted({gate for gate, _, _ in self._report.counts}))
         self._report.unused = self._table.unused_names()
@@ -183,22 +205,38 @@ class _Binder:
     def _is_spared(self, operation: Any) -> bool:
         return label_of(operation) == NOISELESS and self._target is None
 
+    def _scheduled(
+        self, steps: Sequence[Step], loaded: Collection[int], read: Collection[int]
+    ) -> Schedule:
+        """The steps in the model's gates, with their waits if those count. See `schedule`."""
+        compiled = list(self._compiled(steps))
+        if not self._table.schedules:
+            return Schedule(compiled, 0.0)
+        return schedule(compiled, self._seconds, self._target.dt, loaded, read)
+
+    def _seconds(self, step: Step) -> float:
+        if self._needs_synthesis(step):
+            return self._typical(step).seconds
+        return seconds_on(self._target, Step(step.operation, self._on_device(step)))
+
+    def _needs_synthesis(self, step: Step) -> bool:
+        """Whether it is a block or a missing pair, which has no error of its own."""
+        operation = step.operation
+        return self._lacks_pair(step) or (
+            is_trained_block(operation)
+            and not (is_named(operation, self._table.names) or self._is_spared(operation))
+        )
+
     def _with_noise(self, steps: Sequence[Step]) -> list[Step]:
-        return [noisy for step in self._compiled(steps) for noisy in self._noisy(step)]
+        return [noisy for step in steps for noisy in self._noisy(step)]
 
     def _noisy(self, step: Step) -> Iterator[Step]:
         operation, qubits = step.operation, self._on_device(step)
         name, label = operation.name, label_of(operation)
-        if name == "delay" and self._table.hides_delays:
-            raise ValueError(
-                "Relaxation during a delay is not supported: Aer does not show that part of a "
-                "backend's noise model. Remove the delay, or put a thermal channel in its place."
-            )
         if label == ADVERSARY:
             yield step
             return
-        has_noise = is_named(operation, self._table.names) or self._is_spared(operation)
-        if self._lacks_pair(step) or (is_trained_block(operation) and not has_noise):
+        if self._needs_synthesis(step):
             yield step
             yield from (self._estimated_noise if self._anchor is None else self._true_error)(step)
             return
@@ -225,7 +263,9 @@ class _Binder:
         bound, synthesis = self._known[name]
         self._report.note(f"{block.name} was compiled to the model's gates.")
         steps = [step._replace(operation=UnitaryGate(bound.inverse().to_matrix()))]
-        steps += self._with_noise(list(steps_within(synthesis or alone(bound), step)))
+        parts = list(steps_within(synthesis or alone(bound), step._replace(condition=None)))
+        timed = self._scheduled(parts, step.qubits, step.qubits).steps
+        steps += self._with_noise([part._replace(condition=step.condition) for part in timed])
         if width > _MAX_FUSED_QUBITS:
             return steps
         positions = [tuple(map(step.qubits.index, each.qubits)) for each in steps]
@@ -237,10 +277,10 @@ class _Binder:
         if (key := (name, *noise)) not in self._known:  # windows with like errors share the work
             error = np.eye(4**width)
             for at, (part, *_) in zip(positions, steps, strict=True):
-                matrix = (
-                    part.matrix if isinstance(part, Noise) else transfer_matrix([part.to_matrix()])
-                )
-                error = followed_by(error, matrix, at)
+                if isinstance(part, Noise):
+                    error = followed_by(error, part.matrix, at)
+                elif part.name != "delay":
+                    error = followed_by(error, transfer_matrix([part.to_matrix()]), at)
             self._known[key] = Noise(error)
         return [step._replace(operation=self._known[key])] if noise else []
 
@@ -259,10 +299,7 @@ class _Binder:
     def _estimated_noise(self, step: Step) -> Iterator[Step]:
         """Depolarize as much as the gates of a typical synthesis would."""
         operation, qubits = step.operation, self._on_device(step)
-        key = (operation.name, qubits)
-        if key not in self._known:
-            self._known[key] = self._estimate(operation, qubits)
-        factor, noisy_gates = self._known[key]
+        factor, noisy_gates, _ = self._typical(step)
         description = f"depolarizing {1 - factor:.3g}, from {noisy_gates} noisy gates"
         self._report.counts[operation.name, qubits, description if noisy_gates else NO_NOISE] += 1
         pairs = [(gate, pair) for gate in self._table.names for pair in permutations(qubits, 2)]
@@ -275,9 +312,14 @@ class _Binder:
             )
             yield Step(Scrambling(factor), step.qubits, (), step.condition)
 
-    def _estimate(self, operation: Any, qubits: tuple[int, ...]) -> tuple[float, int]:
+    def _typical(self, step: Step) -> _Synthesis:
+        if (key := (step.operation.name, self._on_device(step))) not in self._known:
+            self._known[key] = self._estimate(step.operation, key[1])
+        return self._known[key]
+
+    def _estimate(self, operation: Any, qubits: tuple[int, ...]) -> _Synthesis:
         if not self._compiler.native:
-            return 1.0, 0
+            return _Synthesis(1.0, 0, 0.0)
         if is_trained_block(operation):
             coefficients = np.random.default_rng(SEED).normal(size=len(operation.params))
             operation = SpecialUnitaryGate(coefficients.tolist(), operation.controlled)
@@ -290,11 +332,20 @@ class _Binder:
         gates = list(steps_within(synthesis, Step(None, qubits)))
         if any(self._compiler.lacks_pair(gate.operation.name, gate.qubits) for gate in gates):
             gates = flatten(self._compiler.route(alone(operation), qubits, level=1))
-        errors = [self._table.find(gate.operation.name, gate.qubits) for gate in gates]
+        seconds = 0.0
+        if self._table.schedules:
+            loaded = () if isinstance(operation, StatePreparation) else qubits
+            lengths = partial(seconds_on, self._target)
+            gates, seconds = schedule(gates, lengths, self._target.dt, loaded, qubits)
+        errors = [
+            self._table.find(gate.name, on, gate if gate.name == "delay" else None)
+            for gate, on, _, _ in gates
+        ]
         fidelities = np.array([fidelity(error.matrix) for error in errors if error])
         # The gates around an error spread it evenly over all Paulis on the block but the identity.
         paulis = 4.0 ** len(qubits)
-        return float(np.prod((paulis * fidelities - 1) / (paulis - 1))), len(fidelities)
+        factor = float(np.prod((paulis * fidelities - 1) / (paulis - 1)))
+        return _Synthesis(factor, len(fidelities), seconds)
 
     def _readout(self) -> Iterator[Step]:
         """For each measured qubit, the linear map from its true Paulis to those that are read."""

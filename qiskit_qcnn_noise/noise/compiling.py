@@ -72,7 +72,7 @@ class Compiler:
         named = [qubit for pairs in self._pairs.values() for pair in pairs or () for qubit in pair]
         width = max(self._width, 1 + max(named))
         target = Target(num_qubits=width)
-        for name in (*self._bases[0], "measure", "reset"):
+        for name in (*self._bases[0], "measure", "reset", "delay"):
             gate = standard_gates()[name]
             if gate.num_qubits <= 2:
                 positions = self._pairs.get(name) or permutations(range(width), gate.num_qubits)

@@ -1,8 +1,8 @@
 """Aer noise models as a table from gates to channels."""
 
 import copy
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Callable, Sequence
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,14 +10,20 @@ from qiskit.circuit.library import PauliGate
 from qiskit_aer.noise import NoiseModel
 
 from qiskit_qcnn_noise.circuits.steps import has_own_label, label_of, standard_gates
+from qiskit_qcnn_noise.noise.calibration import DeviceNoiseModel
+from qiskit_qcnn_noise.noise.device_errors import (
+    READOUT,
+    Key,
+    device_channels,
+    device_relaxation,
+    readout_channel,
+)
 from qiskit_qcnn_noise.noise.pauli_basis import RESET, embed, transfer_matrix
+from qiskit_qcnn_noise.noise.relaxation import Relaxation, delay_seconds
+from qiskit_qcnn_noise.storage.noise_models import relaxation_of
 
-READOUT = "readout"
 NOISELESS = "noiseless"
 """The label that spares a gate its noise."""
-
-Key = tuple[str, tuple[int, ...] | None]
-"""A gate's name or label, and its qubits, or None for any."""
 
 
 class Error(NamedTuple):
@@ -30,18 +36,24 @@ class Error(NamedTuple):
 class ErrorTable:
     """A snapshot of noise models, which act one after another. It notes which errors are used.
 
+    An error is turned into its channel when it is first looked up.
+
     Attributes:
         names: The gates and labels that have errors.
         basis: The gates to compile to.
         target: The device that one of the models stands for, or None.
+        schedules: That model lets waiting qubits decay.
+        is_former: That model is one of version 0.1.
     """
 
     def __init__(self, models: Sequence[NoiseModel] = ()) -> None:
-        targets = [model.target for model in models if hasattr(model, "target")]
-        if len(targets) > 1:
+        self._are_devices = [isinstance(model, DeviceNoiseModel) for model in models]
+        devices = [model for model in models if isinstance(model, DeviceNoiseModel)]
+        if len(devices) > 1:
             raise ValueError("noise holds more than one device's model; a circuit runs on one.")
-        self.target = targets[0] if targets else None
-        self._are_devices = [hasattr(model, "target") for model in models]
+        self.target = devices[0].target if devices else None
+        self.schedules = any(model.idle and _relaxations(model) for model in devices)
+        self.is_former = any(model.is_former for model in devices)
         self._used: set[tuple[int, str]] = set()
         self._entries = [_read(model) for model in models]
         if any(
@@ -51,8 +63,7 @@ class ErrorTable:
         self._converted: dict[tuple[int, Key], Error] = {}
         self._names_by_model = [{name for name, _ in entries} for entries in self._entries]
         self.names: set[str] = set().union(*self._names_by_model)
-        # Aer keeps relaxation during delays out of every public view of a model.
-        self.hides_delays = any(model._custom_noise_passes for model in models)
+        self._relaxations = [_relaxations(model) for model in models]
         bases = [
             set(model.basis_gates)
             for model, entries in zip(models, self._entries, strict=True)
@@ -66,10 +77,13 @@ class ErrorTable:
         twin._used = set()
         return twin
 
+    def __deepcopy__(self, memo: dict[int, Any]) -> "ErrorTable":
+        return self.afresh()  # nothing else in it changes
+
     def find(self, name: str, qubits: tuple[int, ...], gate: Any = None) -> Error | None:
         """The error of a gate. An error for these very qubits replaces that for any.
 
-        ``gate`` is the operation itself, if it may have a label.
+        ``gate`` is the operation itself, if it may have a label or is a delay.
         """
         found = []
         for index, entries in enumerate(self._entries):
@@ -77,9 +91,13 @@ class ErrorTable:
                 key = (word, qubits) if (word, qubits) in entries else (word, None)
                 if key in entries:
                     if (index, key) not in self._converted:
-                        self._converted[index, key] = _convert(entries[key])
+                        self._converted[index, key] = _described(word, entries[key]())
                     found.append(self._converted[index, key])
                     self._used.add((index, word))
+            for decay in self._relaxations[index] if name == "delay" else ():
+                matrix = decay.matrix(qubits[0], delay_seconds(gate, decay.dt))
+                found.append(Error(matrix, "relaxation by T1 and T2"))
+                self._used.add((index, name))
         if any(len(error.matrix) != 4 ** len(qubits) for error in found):
             raise ValueError(f"The noise on {name!r} does not fit its {len(qubits)} qubit(s).")
         if len(found) < 2:
@@ -131,18 +149,34 @@ class ErrorTable:
                 )
 
 
-def _read(model: NoiseModel) -> dict[Key, dict[str, Any]]:
-    return {
-        (READOUT if entry["type"] == "roerror" else name, qubits and tuple(qubits)): entry
-        for entry in model.to_dict()["errors"]
-        for name in entry["operations"]
-        for qubits in entry.get("gate_qubits", [None])
-    }
+def _is_calibration(model: NoiseModel) -> bool:
+    return isinstance(model, DeviceNoiseModel) and not model.is_edited
 
 
-def _convert(entry: dict[str, Any]) -> Error:
+def _read(model: NoiseModel) -> dict[Key, Callable[[], np.ndarray]]:
+    """What gives the channel of each error. Aer's only public view converts them all at once."""
+    if _is_calibration(model):
+        return device_channels(model.target, model.scale)
+    errors: dict[Key, Any] = {(name, None): e for name, e in model._default_quantum_errors.items()}
+    for name, sites in model._local_quantum_errors.items():
+        errors |= {(name, qubits): error for qubits, error in sites.items()}
+    if model._default_readout_error is not None:
+        errors[READOUT, None] = model._default_readout_error
+    errors |= {(READOUT, qubits): error for qubits, error in model._local_readout_errors.items()}
+    return {key: partial(_convert, error) for key, error in errors.items()}
+
+
+def _relaxations(model: NoiseModel) -> list[Relaxation]:
+    if not _is_calibration(model):
+        return [Relaxation(*parts) for parts in relaxation_of(model)]
+    relaxes = model.scale and model.target.qubit_properties
+    return [device_relaxation(model.target, model.scale)] if relaxes else []
+
+
+def _convert(error: Any) -> np.ndarray:
+    entry = error.to_dict()
     if entry["type"] == "roerror":
-        return _readout(np.array(entry["probabilities"]))
+        return readout_channel(entry["probabilities"][0][1], entry["probabilities"][1][0])
     if entry["type"] not in ("qerror", "plerror"):
         raise ValueError(f"Errors of type {entry['type']!r} are not supported.")
     branches = entry["instructions"]
@@ -150,16 +184,15 @@ def _convert(entry: dict[str, Any]) -> Error:
     matrices = [_branch(branch, width) for branch in branches]
     if entry["type"] == "plerror":  # each generator damps the Paulis that anticommute with it
         damping = np.array(entry["rates"]) @ (1 - np.array([np.diag(m) for m in matrices]))
-        matrix = np.diag(np.exp(-damping))
-    else:
-        matrix = np.tensordot(entry["probabilities"], matrices, 1)
-    return Error(matrix, f"{_kind(matrix)}, infidelity {1 - fidelity(matrix):.3g}")
+        return np.diag(np.exp(-damping))
+    return np.tensordot(entry["probabilities"], matrices, 1)
 
 
-def _readout(confusion: np.ndarray) -> Error:
-    matrix = np.diag([1.0, 0.0, 0.0, np.trace(confusion) - 1])
-    matrix[3, 0] = confusion[0, 0] - confusion[1, 1]
-    return Error(matrix, f"readout, P(1|0) {confusion[0, 1]:.3g}, P(0|1) {confusion[1, 0]:.3g}")
+def _described(name: str, matrix: np.ndarray) -> Error:
+    if name != READOUT:
+        return Error(matrix, f"{_kind(matrix)}, infidelity {1 - fidelity(matrix):.3g}")
+    up, down = (1 - matrix[3, 3] + np.array([-1, 1]) * matrix[3, 0]).round(14) / 2
+    return Error(matrix, f"readout, P(1|0) {abs(up):.3g}, P(0|1) {abs(down):.3g}")
 
 
 def _branch(steps: list[dict[str, Any]], width: int) -> np.ndarray:
@@ -191,8 +224,8 @@ def fidelity(matrix: np.ndarray) -> float:
 
 def _kind(matrix: np.ndarray) -> str:
     diagonal = np.diag(matrix)
-    if np.allclose(matrix, np.diag(diagonal), rtol=0, atol=1e-12):
+    if np.abs(matrix - np.diag(diagonal)).max() <= 1e-12:
         return "depolarizing" if np.ptp(diagonal[1:]) < 1e-12 else "Pauli"
-    if np.allclose(matrix @ matrix.T, np.eye(len(matrix)), rtol=0, atol=1e-12):
+    if np.abs(matrix @ matrix.T - np.eye(len(matrix))).max() <= 1e-12:
         return "coherent"
     return "relaxation" if np.abs(matrix[1:, 0]).max() > 1e-12 else "Kraus"

@@ -4,7 +4,8 @@ import numpy as np
 from qiskit.circuit import QuantumCircuit
 
 from qiskit_qcnn_noise.circuits.steps import flatten
-from qiskit_qcnn_noise.noise.errors import READOUT, ErrorTable
+from qiskit_qcnn_noise.noise.device_errors import READOUT
+from qiskit_qcnn_noise.noise.errors import ErrorTable
 from qiskit_qcnn_noise.noise.pauli_basis import transfer_matrix
 from qiskit_qcnn_noise.noise.report import NoiseReport
 from qiskit_qcnn_noise.transpiling.compiler import one_qubit_gates

@@ -30,15 +30,19 @@ def model_parts(model: NoiseModel) -> dict[str, Any]:
     return {"basis_gates": model.basis_gates, "errors": errors}
 
 
-def _parts_with_relaxation(model: NoiseModel) -> dict[str, Any]:
+def relaxation_of(model: NoiseModel) -> list[list[Any]]:
     """``from_backend`` adds relaxation during delays, which no public view of the model shows."""
     passes = model._custom_noise_passes
     if any(type(each) is not RelaxationNoisePass or each._ops != (Delay,) for each in passes):
         raise NotPlainError("a noise model holds a custom noise pass")
-    relaxation = [
+    return [
         [each._t1s.tolist(), each._t2s.tolist(), each._dt, each._p1s.tolist()] for each in passes
     ]
-    return model_parts(model) | ({"relaxation": relaxation} if passes else {})
+
+
+def _parts_with_relaxation(model: NoiseModel) -> dict[str, Any]:
+    relaxation = relaxation_of(model)
+    return model_parts(model) | ({"relaxation": relaxation} if relaxation else {})
 
 
 def _noise_model(basis_gates: list[str], errors: list[Any], relaxation: Any = ()) -> NoiseModel:

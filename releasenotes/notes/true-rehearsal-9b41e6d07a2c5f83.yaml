@@ -3,3 +3,12 @@ features:
   - |
     ``entanglement=`` gives a QMLP or a DeepQMLP a line of CRZs, or any list of pairs, such as a
     device's own couplings.
+  - |
+    ``delay`` works under ``device_model`` and under ``NoiseModel.from_backend``.
+  - |
+    ``device_model`` is made, copied and saved in a fraction of a second, even for 156 qubits. Of
+    any noise model, only the errors in use are converted.
+upgrade:
+  - |
+    ``device_model`` schedules the circuit and lets waiting qubits decay. Pass ``idle=False`` for the
+    earlier values. Stored models keep the noise that they had.

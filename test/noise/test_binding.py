@@ -7,7 +7,6 @@ from qiskit import QuantumCircuit, transpile
 from qiskit.quantum_info import Pauli
 from qiskit_aer import noise as aer
 from qiskit_aer.primitives import SamplerV2
-from qiskit_ibm_runtime.fake_provider import FakeManilaV2
 
 import qiskit_qcnn_noise as qn
 from test import references as ref
@@ -145,12 +144,7 @@ def test_several_models_act_one_after_another():
     assert_allclose(both.features(ROW, WEIGHTS), one.features(ROW, WEIGHTS), atol=1e-14)
 
 
-def test_what_aer_hides_or_correlates_is_refused_by_name():
-    circuit = QuantumCircuit(1)
-    circuit.x(0)
-    circuit.delay(1000, 0)
-    with pytest.raises(ValueError, match="delay"):
-        qn.CircuitNetwork(circuit, noise=aer.NoiseModel.from_backend(FakeManilaV2()))
+def test_correlated_readout_is_refused_by_name():
     model = aer.NoiseModel()
     model.add_readout_error(np.eye(4) * 0.6 + 0.1, [0, 1])
     model.add_all_qubit_quantum_error(aer.depolarizing_error(0.1, 1), "ry")

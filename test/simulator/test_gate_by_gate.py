@@ -102,7 +102,7 @@ def test_under_a_devices_model_states_are_prepared_by_noisy_gates(blocks):
     sent = compiler.preparation(states[0]).compose(
         body.circuit.assign_parameters(known, strict=False)
     )
-    state = ref.aer_density(sent, aer.NoiseModel.from_backend(backend))
+    state = ref.aer_density(ref.padded(sent, backend.target), aer.NoiseModel.from_backend(backend))
     paulis = relocated(task.paulis, body.final)
     contrast = [
         np.prod([1 - 2 * backend.target["measure"][q,].error for q, _ in p]) for p in paulis
