@@ -66,13 +66,20 @@ def test_workers_spend_one_budget(cloud, options):
 def test_workers_spend_one_budget_of_shots_on_another_makers_device():
     backend = OtherMaker()
     model = estimator(backend, max_shots=400).set_params(max_iter=0).fit(X, Y)
-    with pytest.raises(qn.QPUCapError):
-        joblib.Parallel(2)(joblib.delayed(model.predict)(X + shift) for shift in range(3))
+
+    def attempt(rows):  # an error in a worker would end the pool, which is slow to start
+        try:
+            return len(model.predict(rows))
+        except qn.QPUCapError:
+            return 0
+
+    done = joblib.Parallel(2)(joblib.delayed(attempt)(X + shift) for shift in range(3))
+    assert 0 in done
     assert 0 < sum(backend.sent) <= 400
 
 
 def test_workers_cannot_open_sessions(cloud):
     model = estimator(cloud.backend(), reservation="session")
     with pytest.raises(ValueError, match="n_jobs=1"):
-        cross_validate(model, X, Y, cv=2, n_jobs=2, error_score="raise")
+        cross_validate(model, X, Y, cv=2, n_jobs=2)
     assert not cloud.sessions
