@@ -26,6 +26,8 @@ def identify(name: str, given: dict[str, Any], start: np.ndarray | None, samples
     for key, added in _ADDED.items():
         if isinstance(given.get(key), type(added)) and given[key] == added:
             del settings[key]
+    if given["backend"] is not None:  # a stored model's is 0, and its journal must be found
+        settings.pop("max_error", None)
     if not Mixture.of(given["noise"]).models and given["estimator"] is None:
         settings["block_noise"] = "channel"  # it has no effect
     shots = given["shots"] if given["backend"] is None else None  # a journal knows its own

@@ -143,7 +143,7 @@ class _Binder:
         """Lay the circuit out and route it. Trained blocks cannot be, and stay put."""
         if self._target is not None and not laid_out:
             routed, initial, final = transpile_for_device(
-                unperturbed(self._task), self._target, layout
+                unperturbed(self._task), self._target, layout, self._table.is_former
             )
             self._report.note(f"Laid out on the device's qubits {list(initial)}.")
             if routed is None:

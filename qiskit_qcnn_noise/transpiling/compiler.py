@@ -21,6 +21,7 @@ from qiskit.transpiler import (
 
 from qiskit_qcnn_noise.circuits.steps import unshared
 from qiskit_qcnn_noise.circuits.task import Task, basis_change
+from qiskit_qcnn_noise.transpiling.rings import ring_layout, ring_order
 from qiskit_qcnn_noise.transpiling.targets import (
     Region,
     active_qubits,
@@ -32,6 +33,7 @@ from qiskit_qcnn_noise.transpiling.targets import (
 )
 
 _LAYOUT_SEEDS = range(3)
+_NARROW = 16  # up to this width Qiskit's own search is quick, and finds a good layout
 _DIAGONAL = frozenset(
     {"z", "s", "sdg", "t", "tdg", "p", "u1", "rz", "cz", "cs", "csdg", "cp", "cu1", "crz", "rzz"}
 )
@@ -54,10 +56,10 @@ class Transpiled(NamedTuple):
 
 
 def transpile_for_device(
-    task: Task, target: Target, layout: Sequence[int] | None = None
+    task: Task, target: Target, layout: Sequence[int] | None = None, as_formerly: bool = False
 ) -> Transpiled:
     """Lay a task out on working qubits, or on the physical qubits that ``layout`` lists."""
-    return DeviceCompiler(task, target, layout).transpiled
+    return DeviceCompiler(task, target, layout, as_formerly).transpiled
 
 
 def measurement_gates(letter: str, target: Target) -> QuantumCircuit:
@@ -77,12 +79,20 @@ def one_qubit_gates(circuit: QuantumCircuit, target: Target) -> QuantumCircuit:
 class DeviceCompiler:
     """A compiler for one task, which lays it out once and compiles the rest on those qubits.
 
+    With ``as_formerly``, a wide circuit too gets the layout that version 0.1 gave it.
+
     Attributes:
         numeric: The parameters that need values before compiling, as those of SU(N) blocks do.
         typical: The task's circuit without its input state, with random values for ``numeric``.
     """
 
-    def __init__(self, task: Task, target: Target, layout: Sequence[int] | None = None) -> None:
+    def __init__(
+        self,
+        task: Task,
+        target: Target,
+        layout: Sequence[int] | None = None,
+        as_formerly: bool = False,
+    ) -> None:
         self._task, self._target = task, target
         needing_values = _needing_values(task.circuit)
         self.numeric = tuple(p for p in task.inputs + task.weights if p in needing_values)
@@ -92,6 +102,11 @@ class DeviceCompiler:
         _check_fits(task.circuit, region, layout)
         generic = np.random.default_rng(0).uniform(0, 2 * np.pi, len(self.numeric))
         circuit = self._bind(dict(zip(self.numeric, generic, strict=True)))
+        self._is_wide = circuit.num_qubits > _NARROW and not (
+            as_formerly or self.numeric or task.takes_states
+        )
+        if self._is_wide and layout is None and (order := ring_order(circuit)):
+            layout = ring_layout(order, region)
         self.typical = self._best_layout(circuit, region, layout)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -137,8 +152,12 @@ class DeviceCompiler:
         measured.barrier(label=_END)
         for qubit, clbit in zip(read, record, strict=True):
             measured.measure(qubit, clbit)
+        candidates = []
         try:
-            candidates = [_passes(region, layout, seed).run(measured) for seed in _LAYOUT_SEEDS]
+            for seed in _LAYOUT_SEEDS:
+                candidates.append(last := _passes(region, layout, seed).run(measured))
+                if self._is_wide and not _is_routed(last):
+                    break  # another seed would take as long again, and gain little
         except TranspilerError as error:
             raise ValueError(f"The circuit cannot be compiled for the device: {error}") from error
         best = max(
@@ -250,6 +269,11 @@ def _passes(region: Region, layout: Sequence[int] | None, seed: int, level: int 
         seed_transpiler=seed,
         qubits_initially_zero=False,
     )
+
+
+def _is_routed(transpiled: QuantumCircuit) -> bool:
+    moves = [] if transpiled.layout is None else transpiled.layout.routing_permutation()
+    return moves != sorted(moves)
 
 
 def _transpiled(transpiled: QuantumCircuit, region: Region) -> Transpiled:
