@@ -9,7 +9,7 @@ from qiskit.transpiler import Target
 
 from qiskit_qcnn_noise.circuits.perturbation import ADVERSARY
 from qiskit_qcnn_noise.circuits.steps import BitTest, Step, label_of
-from qiskit_qcnn_noise.noise.relaxation import delay_seconds
+from qiskit_qcnn_noise.transpiling.targets import seconds_of
 
 BARRIER = "barrier"
 
@@ -24,10 +24,8 @@ class Schedule(NamedTuple):
 
 
 def seconds_on(target: Target, step: Step) -> float:
-    """How long a step on a device's qubits takes. What has no calibrated length takes none."""
-    if step.operation.name == "delay":
-        return delay_seconds(step.operation, target.dt)
-    return getattr(target.get(step.operation.name, {}).get(step.qubits), "duration", None) or 0.0
+    """How long a step on a device's qubits takes."""
+    return seconds_of(step.operation, step.qubits, target)
 
 
 def schedule(

@@ -128,14 +128,15 @@ def scheduled_seconds(circuit: QuantumCircuit, target: Target) -> float:
         site = tuple(index[qubit] for qubit in item.qubits)
         bodies = item.operation.blocks if item.is_control_flow() else ()
         steps = [step for body in bodies for step in operations(body, site)]
-        seconds = sum(_seconds(*step, target) for step in steps or [(item.operation, site)])
+        seconds = sum(seconds_of(*step, target) for step in steps or [(item.operation, site)])
         wires = (*item.qubits, *item.clbits)
         end = max((free[wire] for wire in wires), default=0.0) + seconds
         free.update(dict.fromkeys(wires, end))
     return max(free.values(), default=0.0)
 
 
-def _seconds(operation: Operation, site: tuple[int, ...], target: Target) -> float:
+def seconds_of(operation: Operation, site: tuple[int, ...], target: Target) -> float:
+    """How long an operation takes on these qubits, or 0 if that is not known."""
     if isinstance(operation, Delay) and isinstance(operation.duration, Real):
         length = float(operation.duration)
         unit = operation.unit

@@ -11,4 +11,8 @@ features:
 upgrade:
   - |
     ``device_model`` schedules the circuit and lets waiting qubits decay. Pass ``idle=False`` for the
-    earlier values. Stored models keep the noise that they had.
+    earlier values. Stored models keep the noise that they had. Fake backends let them decay too;
+    for the earlier values use ``backend=AerSimulator.from_backend(fake)``.
+  - |
+    A circuit of more than 16 qubits may get another layout on a device, and a ring a far shallower
+    one. Stored models under ``device_model`` keep theirs. ``DeviceOptions(layout=...)`` fixes it.

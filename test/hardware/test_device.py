@@ -19,6 +19,7 @@ from qiskit_qcnn_noise.circuits.task import Task
 from qiskit_qcnn_noise.hardware.device import Device
 from qiskit_qcnn_noise.transpiling.compiler import transpile_for_device
 from qiskit_qcnn_noise.transpiling.targets import check_supported
+from test import references as ref
 from test.references import request
 
 SHOTS = 4000
@@ -140,7 +141,7 @@ def test_a_fake_backend_has_the_noise_of_aers_whole_device_model():
     backend, task, layout = FakeMelbourneV2(), triangle(), (12, 0, 3)
     transpiled = transpile_for_device(task, backend.target, layout)
     bindings = dict(zip(task.inputs + task.weights, [*ROWS[0], *WEIGHTS[0]], strict=True))
-    circuit = transpiled.circuit.assign_parameters(bindings)
+    circuit = ref.padded(transpiled.circuit.assign_parameters(bindings), backend.target)
     circuit.save_probabilities(transpiled.final)
     simulator = AerSimulator(method="density_matrix", noise_model=NoiseModel.from_backend(backend))
     probabilities = simulator.run(circuit).result().data()["probabilities"]

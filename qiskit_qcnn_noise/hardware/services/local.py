@@ -18,12 +18,10 @@ from qiskit_qcnn_noise.circuits.steps import sweeps_controlled_gate
 from qiskit_qcnn_noise.hardware.budget import UNLIMITED
 from qiskit_qcnn_noise.hardware.device_options import DeviceOptions
 from qiskit_qcnn_noise.hardware.rounds import Pub
+from qiskit_qcnn_noise.hardware.services.fake_circuits import with_decay
 from qiskit_qcnn_noise.hardware.services.runtime import RuntimeService
-from qiskit_qcnn_noise.noise.calibration import DeviceNoiseModel
-from qiskit_qcnn_noise.storage.targets import (
-    target_from_data,
-    target_to_data,
-)
+from qiskit_qcnn_noise.noise.calibration import aer_model
+from qiskit_qcnn_noise.storage.targets import target_to_data
 from qiskit_qcnn_noise.transpiling.targets import operations
 
 _SHOTS_PER_PUB = 1_000_000
@@ -45,7 +43,7 @@ class LocalService(RuntimeService):
             is_local=True,
             is_ibm=isinstance(backend, FakeBackendV2),
         )
-        self._simulator = LocalSimulator(backend)
+        self._simulator = LocalSimulator(backend, self._terms.decouples)
 
     def result(self, tag: str) -> PrimitiveResult:
         job = vars(self).pop("_job")
@@ -75,9 +73,9 @@ def _in_short_sweeps(pubs: Sequence[Pub], shots: int) -> Iterator[Pub]:
 class LocalSimulator(AerSimulator):
     """A simulator that runs each pub as the backend would, with its own seed, one job at a time."""
 
-    def __init__(self, backend: BackendV2) -> None:
+    def __init__(self, backend: BackendV2, gets_scheduled: bool) -> None:
         super().__init__()
-        self._stands_for = backend
+        self._stands_for, self._gets_scheduled = backend, gets_scheduled
         self._simulators: dict[frozenset[int], AerSimulator] = {}
         self._seeds = np.random.default_rng()
 
@@ -96,9 +94,10 @@ class LocalSimulator(AerSimulator):
     def run(self, circuits: list[QuantumCircuit], **options: Any) -> AerJob:
         """Run with the next seed."""
         options["seed_simulator"] = int(self._seeds.integers(2**62))
-        circuits = [_without_bystanders(circuit) for circuit in circuits]
+        if self._gets_scheduled:  # Runtime does that for dynamical decoupling
+            circuits = [_without_bystanders(circuit) for circuit in circuits]
         if not isinstance(self._stands_for, AerSimulator):
-            circuits = [_unlabelled(circuit) for circuit in circuits]
+            circuits = [with_decay(each, self.target, self._gets_scheduled) for each in circuits]
         if any(map(sweeps_controlled_gate, circuits)):
             circuits = _bound(circuits, options.pop("parameter_binds"))
         job = self._simulator(circuits).run(circuits, **options)
@@ -110,35 +109,19 @@ class LocalSimulator(AerSimulator):
         if isinstance(self._stands_for, AerSimulator):
             return self._stands_for
         steps = (step for circuit in circuits for step in operations(circuit))
-        qubits = frozenset(qubit for step, site in steps if step.name != "delay" for qubit in site)
+        qubits = frozenset(qubit for _, site in steps for qubit in site)
         if qubits not in self._simulators:
             data = target_to_data(self.target)
             for entry in data["operations"]:
                 entry["sites"] = [site for site in entry["sites"] if qubits.issuperset(site[0])]
-            simulator = AerSimulator(noise_model=DeviceNoiseModel(target_from_data(data)))
+            simulator = AerSimulator(noise_model=aer_model(data))
             simulator.set_max_qubits(self.target.num_qubits)
             self._simulators[qubits] = simulator
         return self._simulators[qubits]
 
 
-def _unlabelled(circuit: QuantumCircuit) -> QuantumCircuit:
-    """Aer looks a gate's noise up by its label, which means nothing to a device."""
-    if not any(item.label or item.is_control_flow() for item in circuit.data):
-        return circuit
-    plain = circuit.copy_empty_like()
-    for item in circuit.data:
-        operation = item.operation.to_mutable()
-        if item.is_control_flow():
-            operation = operation.replace_blocks(map(_unlabelled, operation.blocks))
-        operation.label = None
-        plain.append(operation, item.qubits, item.clbits, copy=False)
-    return plain
-
-
 def _without_bystanders(circuit: QuantumCircuit) -> QuantumCircuit:
     """Drop the gates that dynamical decoupling puts on all the device's unused qubits."""
-    if "delay" not in circuit.count_ops():
-        return circuit
     items = [item for item in circuit.data if item.name != "barrier"]
     joint = (item for item in items if item.clbits or len(item.qubits) > 1)
     used = {qubit for item in joint for qubit in item.qubits}
