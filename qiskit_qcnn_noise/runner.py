@@ -97,6 +97,10 @@ class Runner(ABC):
         """
         raise NotImplementedError
 
+    def error_bound(self, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """For each row, the most by which simulating may have left a Pauli's mean off."""
+        return np.zeros(len(rows))
+
     def floats_per_row(self) -> int:
         """What `vjp` holds for each row if it keeps rows apart."""
         return len(self.task.weights)
@@ -123,6 +127,9 @@ class Wrapper(Runner):
         shared = (*Runner.__annotations__, "floats_per_row", "ready")
         vars(self).update({name: getattr(inner, name) for name in shared})
         self.inner = inner
+
+    def error_bound(self, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        return self.inner.error_bound(rows, weights)
 
     def report(self) -> NoiseReport:
         report = self.inner.report()

@@ -59,6 +59,15 @@ class Chain:
             rows = runner.values(rows, weights[columns])
         return rows
 
+    def error_bound(self, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """For each row, the largest bound of any stage on the inputs that it gets."""
+        bound = np.zeros(len(rows))
+        for runner, columns in self._links:
+            bound = np.maximum(bound, runner.error_bound(rows, weights[columns]))
+            if columns is not self.columns[-1]:
+                rows = runner.values(rows, weights[columns])
+        return bound
+
     def shifted(self, rows: np.ndarray, sets: WeightSets) -> np.ndarray:
         """The outputs under each set, of which the first is unshifted, in one round a stage.
 

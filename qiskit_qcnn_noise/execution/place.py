@@ -23,6 +23,9 @@ from qiskit_qcnn_noise.simulator.ensembles import Ensembles
 from qiskit_qcnn_noise.simulator.simulation import BLOCK_NOISES, Simulation
 from qiskit_qcnn_noise.utils.checks import check_choice, check_count, check_range
 
+MAX_ERROR = 1e-3
+"""The default of ``max_error``: a thirtieth of the scatter of 1,000 shots."""
+
 
 class Place:
     """The checked settings of where a network runs, which turn each of its tasks into a runner.
@@ -44,10 +47,12 @@ class Place:
         mitigation: float | None = None,
         device_options: Any = None,
         block_noise: str = "gates",
+        max_error: float = MAX_ERROR,
     ) -> None:
         self.noise = Mixture.of(noise)
         self.shots = None if shots is None else check_count("shots", shots)
         check_choice("block_noise", block_noise, BLOCK_NOISES)
+        max_error = check_range("max_error", max_error)
         self.rng = np.random.default_rng(seed)
         self._seed = seed if isinstance(seed, int) else None
         if mitigation is not None and check_range("mitigation", mitigation, 0, 1) == 1:
@@ -66,12 +71,22 @@ class Place:
         errors, self.device, self.estimator = ErrorTable(self.noise.models), None, estimator
         if type(estimator) is ExactEstimator:
             block_noise = estimator.block_noise if block_noise == "gates" else block_noise
-            errors, estimator = estimator.errors, None
+            errors, max_error, estimator = (
+                estimator.errors,
+                min(max_error, estimator.max_error),
+                None,
+            )
         options = DeviceOptions()
         if device_options is not None and backend is None:
             options = _for_rehearsal(device_options, estimator is None, errors.target is not None)
         self.simulation = Simulation(
-            errors, block_noise, self.shots, self.rng, options.layout, options.mitigate_readout
+            errors,
+            block_noise,
+            self.shots,
+            self.rng,
+            options.layout,
+            options.mitigate_readout,
+            max_error=max_error,
         )
         self.derived: dict[Any, Any] = {}
         self._source: Callable[[Task], Runner]

@@ -15,6 +15,7 @@ from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils import Bunch
 from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
+from qiskit_qcnn_noise.execution.place import MAX_ERROR
 from qiskit_qcnn_noise.hardware.backends import portable
 from qiskit_qcnn_noise.models import validation
 from qiskit_qcnn_noise.models.cost import check_affordable
@@ -34,7 +35,10 @@ from qiskit_qcnn_noise.storage.checkpoints import Checkpoint
 from qiskit_qcnn_noise.storage.models import pack_model
 from qiskit_qcnn_noise.utils.threads import single_blas_thread
 
-PLACE = ("noise", "backend", "estimator", "shots", "mitigation", "device_options", "block_noise")
+PLACE = (
+    *("noise", "backend", "estimator", "shots", "mitigation"),
+    *("device_options", "block_noise", "max_error"),
+)
 """The parameters that say where a model runs."""
 
 _OF_THE_NETWORK = (*PLACE, "gradient", "epsilon")
@@ -45,6 +49,7 @@ _NEVER_COPIED = (  # places cannot be copied, and the rest are read when they ac
 _OF_THE_SCALING = ("feature_range", "encoding", "pool_size", "bias")
 _LEARNT = ("_inputs", "_targets", "_scaled_for", "_architecture")
 _STATE = ("n_features_in_", "feature_names_in_", "classes_", "weights_", "n_iter_", "_copies")
+_EARLIER = {"max_error": 0.0}  # what a file meant by not naming a parameter
 _SIZE_WITHOUT_WEIGHTS = 10_000  # shared weights let a network have more qubits or layers than those
 
 
@@ -65,6 +70,8 @@ class Model(BaseEstimator, ABC):
         device_options: `DeviceOptions` for ``backend``, or for a rehearsal in the simulator.
         block_noise: ``"gates"`` synthesises each SU(N) block and gives each gate its noise.
             ``"channel"`` follows it with one depolarizing channel, which is quicker and rougher.
+        max_error: The most by which a measured Pauli may be off, proven, where exact simulation
+            is refused or far slower than the sparse method. 0 demands exact values.
         gradient: ``"adjoint"``, ``"finite_difference"``, ``"parameter_shift"``, ``"spsa"`` or a
             rule. By default the adjoint where outputs are exact, else one a device could measure.
         epsilon: The step of finite differences and SPSA. By default it suits the noise.
@@ -108,6 +115,7 @@ class Model(BaseEstimator, ABC):
     mitigation: float | None = None
     device_options: Any = None
     block_noise: str = "gates"
+    max_error: float = MAX_ERROR
     gradient: Any = None
     epsilon: float | None = None
     optimizer: Any = None
@@ -323,7 +331,8 @@ class Model(BaseEstimator, ABC):
             if left := Checkpoint(self.checkpoint).unfinished(
                 *() if one_epoch else (identity, former)
             ):
-                state, self.block_noise = left["state"], left["settings"]["block_noise"]
+                state, settings = left["state"], _EARLIER | left["settings"]
+                self.block_noise, self.max_error = settings["block_noise"], settings["max_error"]
                 self.__dict__.update({name: state.get(name, {}) for name in _LEARNT})
                 self._connect(stream)
                 resumed = TrainingState(**state["record"]), state["stream"]
@@ -452,6 +461,7 @@ class Model(BaseEstimator, ABC):
         mitigation: float | None = None,
         device_options: Any = None,
         block_noise: str = "gates",
+        max_error: float = MAX_ERROR,
         random_state: Any = None,
     ) -> Self:
         """A fitted copy that runs elsewhere. What is not named goes back to exact.
@@ -465,7 +475,16 @@ class Model(BaseEstimator, ABC):
                 "model and score it, call qiskit_qcnn_noise.attack(model, X, y, budget)."
             )
         twin = self._copy()
-        values = (noise, backend, estimator, shots, mitigation, device_options, block_noise)
+        values = (
+            noise,
+            backend,
+            estimator,
+            shots,
+            mitigation,
+            device_options,
+            block_noise,
+            max_error,
+        )
         twin.__dict__.update(zip(PLACE, values, strict=True), _needs_place=None)
         twin._used(*PLACE)
         twin._connect(random_state)
@@ -572,7 +591,7 @@ class Model(BaseEstimator, ABC):
     @classmethod
     def from_content(cls, content: dict[str, Any]) -> Self:
         """The fitted model that the ``content`` of a file describes."""
-        model, state = cls(**content["settings"]), content["state"]
+        model, state = cls(**_EARLIER | content["settings"]), content["state"]
         model._scaled_for = {}  # files of version 0.1 do not say
         model.__dict__.update({name: state[name] for name in _STATE + _LEARNT if name in state})
         model.history_, model._state = state["history"], TrainingState(**state["record"])

@@ -53,6 +53,8 @@ class QuantumNetwork(NeuralNetwork):
         device_options: `DeviceOptions` for ``backend``, or for a rehearsal in the simulator.
         block_noise: ``"gates"`` synthesises each SU(N) block and gives each gate its noise.
             ``"channel"`` follows it with one depolarizing channel, which is quicker and rougher.
+        max_error: The most by which a measured Pauli may be off, proven, where exact simulation
+            is refused or far slower than the sparse method. 0 demands exact values.
     """
 
     def __init__(
@@ -190,6 +192,25 @@ class QuantumNetwork(NeuralNetwork):
         """The last circuit's outputs, which the head reads."""
         rows, weights = self._validate_input(input_data)[0], self._validate_weights(weights)
         return self._outputs(rows, weights, Head(self.chain.num_outputs))
+
+    def error_bound(self, input_data: Any, weights: Any) -> np.ndarray:
+        """For each row, the proven bound on each measured Pauli's error; 0 where it is exact.
+
+        Args:
+            input_data: The rows of input.
+            weights: The network's weights.
+
+        Example:
+            >>> import qiskit_qcnn_noise as qn
+            >>> network = qn.QMLP(3, 2, 1)
+            >>> network.error_bound(np.ones((2, 3)), np.ones(network.num_weights))
+            array([0., 0.])
+        """
+        rows, weights = self._validate_input(input_data)[0], self._validate_weights(weights)
+        own = weights[: self.chain.num_weights]
+        with self.call("error_bound", rows, weights):
+            chunks = (self._encode(rows[chunk]) for chunk in self.chunks(rows))
+            return np.concatenate([self.chain.error_bound(chunk, own) for chunk in chunks])
 
     def _outputs(self, rows: np.ndarray, weights: np.ndarray, head: Head) -> np.ndarray:
         split = self.chain.num_weights

@@ -28,7 +28,7 @@ from qiskit_qcnn_noise.primitives.templates import Template, block_parameters
 from qiskit_qcnn_noise.runner import Request, Runner, WeightSets
 from qiskit_qcnn_noise.simulator import costs
 from qiskit_qcnn_noise.simulator.simulation import BLOCK_NOISES, Simulation
-from qiskit_qcnn_noise.utils.checks import check_choice, check_numbers
+from qiskit_qcnn_noise.utils.checks import check_choice, check_numbers, check_range
 from qiskit_qcnn_noise.utils.threads import single_blas_thread
 
 _CACHES = ("errors", "_compiled")
@@ -46,6 +46,8 @@ class ExactEstimator(BaseEstimatorV2):
         noise: An Aer ``NoiseModel`` or a list of them, as they are now: later changes to them
             have no effect.
         block_noise: As in `QuantumNetwork`.
+        max_error: The most by which a Pauli's value may be off, where the sparse method is far
+            quicker than exact simulation. By default it is never used.
 
     Example:
         >>> circuit = QuantumCircuit(1)
@@ -55,8 +57,12 @@ class ExactEstimator(BaseEstimatorV2):
     """
 
     def __init__(
-        self, noise: NoiseModel | list[NoiseModel] | None = None, block_noise: str = "gates"
+        self,
+        noise: NoiseModel | list[NoiseModel] | None = None,
+        block_noise: str = "gates",
+        max_error: float = 0.0,
     ) -> None:
+        self.max_error = check_range("max_error", max_error)
         self.block_noise = check_choice("block_noise", block_noise, BLOCK_NOISES)
         mixture = Mixture.of(noise)
         if mixture.on_outputs or mixture.adversary:
@@ -178,7 +184,9 @@ class ExactEstimator(BaseEstimatorV2):
 
     def _runner(self, task: Task) -> Runner:
         laid_out = task.circuit.layout is not None
-        simulation = Simulation(self.errors, self.block_noise, laid_out=laid_out)
+        simulation = Simulation(
+            self.errors, self.block_noise, laid_out=laid_out, max_error=self.max_error
+        )
         return simulation.runner(replace(task, circuit=without_final_measurements(task.circuit)))
 
     def _cached(self, key: Hashable, make: Any) -> Any:

@@ -8,6 +8,7 @@ import psutil
 from qiskit_qcnn_noise.simulator.operations import (
     Block,
     Fixed,
+    Leave,
     Operation,
     Part,
     Rotation,
@@ -16,6 +17,7 @@ from qiskit_qcnn_noise.simulator.operations import (
 CYCLES_PER_OPERATION = 25
 CYCLES_PER_CALL = 40_000  # what it takes to enter a kernel from Python
 CYCLES_PER_JOB = 200_000  # and to wake a thread
+CYCLES_PER_TERM = 5  # of the sparse method, with its share of the bound
 JOBS_PER_THREAD = 2  # with fewer, waking it costs more than it gains
 WORKING_SET = 2**22  # the floats that a chunk of a long input may take
 MEMORY_VARIABLE = "QCNN_NOISE_MEMORY_GB"
@@ -45,16 +47,17 @@ def part_cost(part: Part) -> float:
     """The cycles that a part takes for the values of one tile."""
     positions = {qubit: position + 1 for position, qubit in enumerate(part.qubits)}
     sizes = [float(state_size(min(width, 200), part.mixed)) for width in range(len(positions) + 1)]
-    joined, total = part.loaded, 0.0
+    joined, left, total = part.loaded, 0, 0.0
     for operation in part.operations:
-        top = max([positions[qubit] for qubit in operation.qubits])
-        if len(operation.qubits) > 1:
+        top, leaves = max([positions[q] for q in operation.qubits]), type(operation) is Leave
+        if leaves or len(operation.qubits) > 1:
             joined = max(joined, top)
-        total += _work(operation, part.mixed) * sizes[joined if top <= joined else 1]
+        total += _work(operation, part.mixed) * sizes[joined - left if top <= joined else 1]
+        left += leaves
     reading = 0 if part.mixed else len(part.reads)
     loading = 8 * sizes[part.loaded] if part.loaded else 0
     overhead = CYCLES_PER_OPERATION * (len(part.operations) + len(positions) + len(part.reads))
-    return total + sizes[-1] * (1.5 + reading) + loading + overhead
+    return total + sizes[-1 - left] * (1.5 + reading) + loading + overhead
 
 
 @cache
@@ -66,6 +69,11 @@ def memory_limit() -> float:
     """The bytes that a simulation may take: half the machine's, unless the user says."""
     setting = os.environ.get(MEMORY_VARIABLE)
     return float(setting) * 2**30 if setting else _installed_memory() / 2
+
+
+def fits(part: Part) -> bool:
+    """Whether a part's state, its gradient and a checkpoint or two stay within the memory limit."""
+    return 8 * 4 * state_size(part.width, part.mixed) <= memory_limit()
 
 
 def check_memory(floats: int, qubits: int, mixed: bool) -> None:

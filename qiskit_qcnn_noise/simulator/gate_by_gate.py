@@ -76,6 +76,9 @@ class GateByGate(Wrapper):
         values, back = smooth.vjp(rows, weights, per_row, wants_rows)
         return values if true is smooth else true.values(rows, weights), back
 
+    def error_bound(self, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        return self._runners(weights)[0].error_bound(rows, weights)
+
     def report(self) -> NoiseReport:
         report = self._at(np.random.default_rng(0).normal(size=len(self.task.weights))).report()
         report.note("These are the gates of a typical synthesis; each call works out its own.")
@@ -124,6 +127,9 @@ class PreparedRows(Wrapper):
             return np.array(shares) if per_row else np.sum(shares, axis=0), None
 
         return np.concatenate([values for values, _ in each]), pull_back
+
+    def error_bound(self, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        return np.zeros(len(rows))  # states are always simulated exactly
 
     def report(self) -> NoiseReport:
         if self._circuits_only:

@@ -12,6 +12,7 @@ from qiskit_qcnn_noise.noise.pauli_basis import LETTERS
 from qiskit_qcnn_noise.simulator.matrices import ANY_AXIS, Matrix
 
 Z_AXIS = LETTERS.index("Z")
+MAX_PAULI_QUBITS = 4  # the widest operation that is worth turning into the Pauli basis
 
 
 class Angle(NamedTuple):
@@ -90,7 +91,14 @@ class Block(NamedTuple):
         return (Z_AXIS,) * self.controls + (ANY_AXIS,) * (len(self.qubits) - self.controls)
 
 
-Operation = Rotation | Phases | Fixed | Depolarize | Block
+class Leave(NamedTuple):
+    """Takes a qubit out of a mixed register. What remains is weighted by its Pauli ``axis``."""
+
+    qubits: tuple[int]
+    axis: int
+
+
+Operation = Rotation | Phases | Fixed | Depolarize | Block | Leave
 
 
 class Read(NamedTuple):
@@ -104,7 +112,7 @@ class Part(NamedTuple):
     """A circuit that is simulated on its own, on amplitudes or, if ``mixed``, Pauli coefficients.
 
     ``qubits`` lists the register from its lowest position up. The first ``loaded`` of them start
-    from the row's state, the others from 0.
+    from the row's state, the others from 0. If some leave, ``cut`` is the most that it ever holds.
     """
 
     operations: tuple[Operation, ...]
@@ -112,6 +120,11 @@ class Part(NamedTuple):
     reads: tuple[Read, ...]
     mixed: bool
     loaded: int = 0
+    cut: int = 0
+
+    @property
+    def width(self) -> int:
+        return self.cut or len(self.qubits)
 
 
 def is_noisy(operation: Operation) -> bool:
@@ -119,6 +132,15 @@ def is_noisy(operation: Operation) -> bool:
     if isinstance(operation, Fixed):
         return operation.matrix.is_channel
     return isinstance(operation, Depolarize)
+
+
+def axes_of(operation: Operation) -> tuple[int, ...]:
+    """For each of its qubits, the one Pauli that it commutes with there, or ANY_AXIS."""
+    if isinstance(operation, Rotation | Block):
+        return operation.axes
+    if isinstance(operation, Fixed) and not operation.matrix.is_channel:
+        return operation.matrix.axes
+    return (ANY_AXIS,) * len(operation.qubits)
 
 
 def reads_rows(operation: Operation) -> bool:

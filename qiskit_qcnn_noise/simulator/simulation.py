@@ -41,15 +41,19 @@ class Simulation:
     layout: Sequence[int] | None = None
     mitigate_readout: bool = False
     laid_out: bool = False
+    max_error: float = 0.0
     smoothing: Smoothing = field(default_factory=Smoothing)
 
     def compile(self, task: Task, laid_out: bool = False, anchor: Any = None) -> CompiledTask:
         """The task and its noise as operations. See `bind_noise`."""
         laid_out |= self.laid_out
-        return CompiledTask(task, self.errors, layout=self.layout, laid_out=laid_out, anchor=anchor)
+        how = {"layout": self.layout, "laid_out": laid_out, "anchor": anchor}
+        return CompiledTask(task, self.errors, self.max_error, **how)
 
     def runner(self, task: Task) -> Runner:
         """Compile a task, and so refuse what cannot run."""
+        if task.takes_states and self.max_error:  # some become circuits, but no state is special
+            return replace(self, max_error=0.0).runner(task)
         compiled = self.compile(task)
         runner, device = self._measured(compiled), None
         if compiled.is_unrouted and self.errors.target is not None and not self.laid_out:

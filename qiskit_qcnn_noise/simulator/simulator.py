@@ -1,4 +1,4 @@
-"""Exact Pauli values of a task, and their gradients."""
+"""The Pauli values of a task, and their gradients."""
 
 import copy
 from collections.abc import Sequence
@@ -21,6 +21,7 @@ from qiskit_qcnn_noise.simulator.costs import CYCLES_PER_JOB
 from qiskit_qcnn_noise.simulator.operations import Part, Read
 from qiskit_qcnn_noise.simulator.planning.planner import Planner
 from qiskit_qcnn_noise.simulator.planning.shifts import SharedStart, UntouchedCones
+from qiskit_qcnn_noise.simulator.sparse.route import SparseRoute
 from qiskit_qcnn_noise.simulator.translation.entanglers import fold_entanglers
 from qiskit_qcnn_noise.simulator.translation.gates import translate
 
@@ -31,8 +32,10 @@ _PLAIN, _REAL_STATES, _DENSITIES = Wiring(), Wiring(real_rows=True), Wiring(dens
 class CompiledTask:
     """A task and its noise, reduced once to the simulator's operations. See `bind_noise`."""
 
-    def __init__(self, task: Task, errors: ErrorTable | None = None, **how: Any) -> None:
-        self.errors = errors or ErrorTable()
+    def __init__(
+        self, task: Task, errors: ErrorTable | None = None, max_error: float = 0.0, **how: Any
+    ) -> None:
+        self.errors, self.max_error = errors or ErrorTable(), max_error
         noisy = bind_noise(task, self.errors, **how)
         _, self.paulis, self.report, self.physical, self.is_estimated, self.is_unrouted = noisy
         loaded = task.circuit.num_qubits if task.takes_states else 0
@@ -60,7 +63,7 @@ class CompiledTask:
 
 
 class Simulator(Runner):
-    """The exact runner. It measures the task's Pauli strings, or ``paulis`` in their stead."""
+    """The simulator as a runner. It measures the task's Pauli strings, or else ``paulis``."""
 
     is_exact = has_vjp = takes_densities = True
 
@@ -70,7 +73,9 @@ class Simulator(Runner):
         self._parts, self._sums = compiled.parts(self.paulis)
         self._planners: dict[Wiring, Planner] = {}
         self._reuses: dict[Wiring, SharedStart | UntouchedCones] = {}
-        self._planner(_PLAIN)  # so that what is too large is refused now
+        direct = self._planner(_PLAIN).direct  # now, so that what is too large is refused at once
+        self._is_sparse = isinstance(direct, SparseRoute)
+        self._max_error = direct.max_error if isinstance(direct, SparseRoute) else 0.0
 
     def __getstate__(self) -> dict[str, Any]:
         # Tables are quick to rebuild, and they depend on the processor.
@@ -79,7 +84,8 @@ class Simulator(Runner):
     def _planner(self, wiring: Wiring) -> Planner:
         if (planner := self._planners.get(wiring)) is None:
             parts = [part._replace(mixed=part.mixed or wiring.density_rows) for part in self._parts]
-            planner = self._planners[wiring] = Planner(parts, wiring, len(self.task.weights))
+            planner = Planner(parts, wiring, len(self.task.weights), self.compiled.max_error)
+            self._planners[wiring] = planner
         return planner
 
     def run(self, requests: Sequence[Request]) -> list[np.ndarray]:
@@ -88,16 +94,15 @@ class Simulator(Runner):
 
     def _values(self, rows: np.ndarray, sets: WeightSets) -> np.ndarray:
         rows, wiring = self.compiled.wire(rows)
-        planner, parts = self._planner(wiring), self._parts
-        can_reuse = len(sets) > 3 and (
-            len(parts) > 1 or not (parts[0].mixed or wiring.density_rows)
-        )
+        planner = self._planner(wiring)
+        parts = planner.direct.parts
+        can_reuse = len(sets) > 3 and (len(parts) > 1 or not (parts[0].mixed or self._is_sparse))
         if not (can_reuse and planner.cost(len(rows), len(sets)) > _WORTH_REUSING):
             return planner.values(rows, sets)
         if wiring not in self._reuses:
             task = self.task
             self._reuses[wiring] = (
-                UntouchedCones(parts, len(task.weights))
+                UntouchedCones(planner)
                 if len(parts) > 1
                 else SharedStart(parts[0], wiring, len(task.inputs), len(task.weights))
             )
@@ -111,7 +116,18 @@ class Simulator(Runner):
         return np.array([Statevector(row).data for row in rows]) if is_ideal else rows
 
     def report(self) -> NoiseReport:
-        return copy.deepcopy(self.compiled.report)
+        report = copy.deepcopy(self.compiled.report)
+        report.note(
+            f"The sparse method is used: each Pauli's value is proven within {self._max_error:g}."
+            if self._max_error
+            else "The simulation is exact."
+        )
+        return report
+
+    def error_bound(self, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        if not isinstance(route := self._planner(_PLAIN).direct, SparseRoute):
+            return np.zeros(len(rows))
+        return route.bounded(self.compiled.wire(rows)[0], np.array([weights]))[1].max(axis=1)
 
     def vjp(
         self, rows: np.ndarray, weights: np.ndarray, per_row: bool = False, wants_rows: bool = False

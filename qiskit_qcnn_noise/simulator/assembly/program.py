@@ -1,7 +1,7 @@
 """Parts compiled to tables, and run by the kernels on as many threads as pay off."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +9,8 @@ import numpy as np
 from qiskit_qcnn_noise.runner import Gradients, PullBack
 from qiskit_qcnn_noise.simulator import costs
 from qiskit_qcnn_noise.simulator.assembly.blocks import BlockMatrices
-from qiskit_qcnn_noise.simulator.assembly.writer import Wiring, assemble
+from qiskit_qcnn_noise.simulator.assembly.records import assemble
+from qiskit_qcnn_noise.simulator.assembly.writer import PartWriter, Wiring
 from qiskit_qcnn_noise.simulator.kernels import layout as at, machine
 from qiskit_qcnn_noise.simulator.kernels.simd import ALIGNMENT, LANES
 from qiskit_qcnn_noise.simulator.operations import Block, Part
@@ -38,17 +39,17 @@ class Program:
     def __init__(
         self, parts: Sequence[Part], wirings: Sequence[Wiring], num_weights: int, num_outputs: int
     ) -> None:
-        self._parts, self._wirings, self.num_outputs = parts, wirings, num_outputs
-        self._largest = max(parts, key=lambda p: costs.state_size(len(p.qubits), p.mixed))
-        self._state_size = costs.state_size(len(self._largest.qubits), self._largest.mixed)
+        self.parts, self._wirings, self.num_outputs = parts, wirings, num_outputs
+        self._largest = max(parts, key=lambda p: costs.state_size(p.width, p.mixed))
+        self._state_size = costs.state_size(self._largest.width, self._largest.mixed)
         blocks = [(op, p.mixed) for p in parts for op in p.operations if isinstance(op, Block)]
         self._blocks, self._has_blocks = BlockMatrices(blocks, num_weights), bool(blocks)
         self._schedules: dict[tuple[int, int, bool], _Schedule] = {}
 
     @cached_property
-    def _tile_cost(self) -> float:
-        total = sum(map(costs.part_cost, self._parts))
-        for part, wiring in zip(self._parts, self._wirings, strict=True):
+    def tile_cost(self) -> float:
+        total = sum(map(costs.part_cost, self.parts))
+        for part, wiring in zip(self.parts, self._wirings, strict=True):
             passes = 8 if wiring.state_column is not None else len(wiring.dots) / 2
             total += passes * float(costs.state_size(min(len(part.qubits), 200), part.mixed))
         return total
@@ -56,7 +57,8 @@ class Program:
     @cached_property
     def _tables(self) -> tuple[np.ndarray, np.ndarray]:
         self.check_memory(self._state_size)
-        return assemble(self._parts, self._wirings, self._blocks)
+        pairs = zip(self.parts, self._wirings, strict=True)
+        return assemble(partial(PartWriter, *pair, self._blocks) for pair in pairs)
 
     @property
     def floats_per_weight_set(self) -> int:
@@ -66,14 +68,14 @@ class Program:
     def check_memory(self, floats: int = 0) -> None:
         """Refuse a program that cannot hold ``floats``, or even its state and that's gradient."""
         needed = floats or 2 * self._state_size
-        costs.check_memory(needed, len(self._largest.qubits), self._largest.mixed)
+        costs.check_memory(needed, self._largest.width, self._largest.mixed)
 
     def _is_narrow(self, rows: int) -> bool:
         return self._state_size >= (_MEDIUM_STATE if 4 * rows <= LANES else _LARGE_STATE)
 
     def cost(self, rows: int) -> float:
         """The cycles that the values of ``rows`` rows take under one weight set."""
-        return self._tile_cost * (0.7 * rows if self._is_narrow(rows) else -(-rows // LANES))
+        return self.tile_cost * (0.7 * rows if self._is_narrow(rows) else -(-rows // LANES))
 
     def _schedule(self, rows: int, sets: int, backward: bool) -> _Schedule:
         if known := self._schedules.get((rows, sets, backward)):

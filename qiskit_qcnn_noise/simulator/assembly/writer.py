@@ -1,21 +1,22 @@
 """Writes parts into the tables that kernels read. `kernels.layout` describes the format."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from qiskit_qcnn_noise.circuits.expressions import Node, operands, uses
 from qiskit_qcnn_noise.noise.pauli_basis import LETTERS
 from qiskit_qcnn_noise.simulator.assembly import tables
 from qiskit_qcnn_noise.simulator.assembly.blocks import BlockMatrices, Form
 from qiskit_qcnn_noise.simulator.assembly.fusion import merge_fixed, merge_phases
+from qiskit_qcnn_noise.simulator.assembly.records import Pool, Writer
 from qiskit_qcnn_noise.simulator.costs import state_size
 from qiskit_qcnn_noise.simulator.kernels import layout as at
 from qiskit_qcnn_noise.simulator.operations import (
     Block,
     Depolarize,
     Fixed,
+    Leave,
     Operation,
     Part,
     Phases,
@@ -49,151 +50,38 @@ class Wiring(NamedTuple):
     dots: tuple[int, ...] = ()
 
 
-class _Pool:
-    """A growing table in which equal keys share one entry."""
-
-    def __init__(self, dtype: type, reserved: int = 0) -> None:
-        self._chunks: list[np.ndarray] = [np.zeros(reserved, dtype)]
-        self._dtype, self.length = dtype, reserved
-        self._known: dict[Hashable, int] = {}
-
-    def add(self, items: Sequence[float] | np.ndarray, key: Hashable = None) -> int:
-        if key is not None and key in self._known:
-            return self._known[key]
-        start = self._known[key] = self.length
-        self._chunks.append(np.asarray(items, self._dtype))
-        self.length += len(items)
-        return start
-
-    def add_array(self, array: np.ndarray) -> int:
-        self._chunks.append(array[:0])  # a view keeps the array alive, and so its id unique
-        return self.add(array, ("array", id(array)))
-
-    def finish(self) -> np.ndarray:
-        return np.concatenate(self._chunks)
-
-
-def assemble(
-    parts: Sequence[Part], wirings: Sequence[Wiring], blocks: BlockMatrices
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return a program's ``code`` and ``constants``."""
-    words, constants = _Pool(np.int64, at.HEADER_WORDS), _Pool(np.float64)
-    header = np.zeros(at.HEADER_WORDS, np.int64)
-    records: list[int] = []
-    for part, wiring in zip(parts, wirings, strict=True):
-        writer = _PartWriter(part, wiring, blocks, words, constants)
-        records += [*writer.write(), header[at.ALL_FOOTPRINTS]]
-        header[at.ALL_FOOTPRINTS] += writer.footprint
-        for field, size in (
-            (at.MAX_REGISTERS, writer.tape.size),
-            (at.MAX_STATE, writer.state),
-            (at.MAX_FOOTPRINT, writer.footprint),
-            (at.MAX_GATHER, writer.gathered),
-        ):
-            header[field] = max(header[field], size)
-    header[at.FIRST_PART] = words.add(records)
-    header[at.END_OF_PARTS] = words.length
-    code = words.finish()
-    code[: at.HEADER_WORDS] = header
-    return code, constants.finish()
-
-
-class _Tape:
-    """Gives out registers, and writes the instructions that fill them."""
-
-    def __init__(self, words: _Pool, constants: _Pool) -> None:
-        self._words, self._constants = words, constants
-        self.code: list[int] = []
-        self.size = 0
-        self._known: dict[Hashable, int] = {}
-
-    def _write(self, key: Hashable, registers: int, kind: int, *arguments: int) -> int:
-        self.code += (kind, self.size, *arguments, 0, 0)[: at.TAPE_WORDS]
-        self._known[key] = self.size
-        self.size += registers
-        return self._known[key]
-
-    def _constant(self, value: float) -> int:
-        return self._constants.add([value], value)
-
-    def value(self, node: Node) -> int:
-        if node in self._known:
-            return self._known[node]
-        if node[0] == "constant":
-            return self._write(node, 1, at.CONSTANT, self._constant(node[1]))
-        arguments = [self.value(operand) for operand in operands(node)] * 2 or [node[1], 1]
-        return self._write(node, 1, getattr(at, node[0].upper()), *arguments[:2])
-
-    def hoist(self, node: Node) -> None:
-        """Compute now what of an expression is the same for all rows."""
-        if not uses(node, "input"):
-            self.value(node)
-        else:
-            for operand in operands(node):
-                self.hoist(operand)
-
-    def phases(self, terms: tuple[tuple[int, Node, float], ...], size: int) -> int:
-        """Cosines and sines of ``size`` phases, each a signed sum of the terms."""
-        if (terms, size) in self._known:
-            return self._known[terms, size]
-        words = [
-            word
-            for string, node, scale in terms
-            for word in (string, self.value(node), self._constant(scale))
-        ]
-        first = self._words.add(words, tuple(words))
-        return self._write((terms, size), 2 * size, at.PHASES, first, first + len(words), size)
-
-    def matrix_gradient(self, weight: int, length: int) -> int:
-        """Registers in which the gradient by ``length`` weights adds up."""
-        key = ("matrix", weight)
-        if key in self._known:
-            return self._known[key]
-        return self._write(key, length, at.MATRIX, weight, length)
-
-
-class _PartWriter:
-    """Each qubit starts alone, and joins the register when a gate entangles it."""
+class PartWriter(Writer):
+    """The writer of a part's state. A qubit starts alone, and joins when a gate entangles it."""
 
     def __init__(
-        self, part: Part, wiring: Wiring, blocks: BlockMatrices, words: _Pool, constants: _Pool
+        self, part: Part, wiring: Wiring, blocks: BlockMatrices, words: Pool, constants: Pool
     ) -> None:
+        super().__init__(words, constants)
         self._part, self._wiring, self._blocks = part, wiring, blocks
-        self._words, self._constants = words, constants
-        self._positions = {qubit: position for position, qubit in enumerate(part.qubits)}
-        self._size = state_size(len(part.qubits), part.mixed)
-        self._joined = part.loaded
-        self._code: list[int] = []
+        self._turns = {qubit: turn for turn, qubit in enumerate(part.qubits)}  # to join
+        self._size = state_size(part.width, part.mixed)
+        self._joined, self._register = part.loaded, list(part.qubits[: part.loaded])
         self._growth = 1.0
-        self.tape = _Tape(words, constants)
         self.state = self.footprint = self._size + 4 * len(part.qubits)
-        self.gathered = 1
 
     def write(self) -> list[int]:
-        """Write the tape and the operations, and return the part's record up to KEPT_AT."""
         lone, together = self._schedule()
-        shared_words, shared_registers = self._write_shared_tape(lone + together)
+        shared = self._write_shared_tape(lone + together)
         lone = self._start(lone)
         trained, variable = [], [0] if self._part.loaded else []
         for index, operation in enumerate(lone + together):
             if index >= len(lone):
-                self._join(max([self._positions[qubit] for qubit in operation.qubits]) + 1)
+                self._join(max([self._turns[qubit] for qubit in operation.qubits]) + 1)
             if weights_of(operation):
                 trained.append(len(self._code))
             if reads_rows(operation):
                 variable.append(len(self._code))
             self._operation(operation)
-        self._join(len(self._positions))
+        self._join(len(self._turns))
         first_read = len(self._code)
         self._reads()
-        tape, first = self._words.add(self.tape.code), self._words.add(self._code)
         first_trained = min([first_read, *trained])
-        marks = (0, first_read, len(self._code), first_trained, min([first_trained, *variable]))
-        return [
-            *(tape + mark for mark in (0, shared_words, len(self.tape.code))),
-            *(first + mark for mark in marks),
-            *(shared_registers, self.tape.size, self.state),
-        ]
+        return self._record(shared, first_read, first_trained, min([first_trained, *variable]))
 
     def _schedule(self) -> tuple[list[Operation], list[Operation]]:
         """The operations on qubits that are still alone, and the rest."""
@@ -202,7 +90,7 @@ class _PartWriter:
         lone: list[Operation] = []
         together: list[Operation] = []
         for operation in merge_fixed(part.operations):
-            if len(operation.qubits) > 1:
+            if len(operation.qubits) > 1 or isinstance(operation, Leave):
                 entangled.update(operation.qubits)
             (together if operation.qubits[0] in entangled else lone).append(operation)
         return lone, together if part.mixed else merge_phases(together, len(part.qubits))
@@ -219,11 +107,6 @@ class _PartWriter:
         for weight in self._wiring.dots:
             self.tape.matrix_gradient(weight, self._size)
         return len(self.tape.code), self.tape.size
-
-    def _emit(self, kind: int, where: int = 0, **fields: int) -> None:
-        get = fields.get
-        self._code += (kind, where, get("outer", 0), get("inner", 0), get("spread", 0))
-        self._code += (get("table", 0), get("count", 0), get("data", 0), get("adjoint", 0))
 
     def _start(self, lone: list[Operation]) -> list[Operation]:
         """Write the first states, with fixed gates on them worked out; return the other gates."""
@@ -246,17 +129,24 @@ class _PartWriter:
 
     def _join(self, qubits: int) -> None:
         kind = at.JOIN_MIXED if self._part.mixed else at.JOIN_PURE
-        for position in range(self._joined, qubits):
-            self._emit(
-                kind, self._size + 4 * position, count=state_size(position, self._part.mixed)
-            )
+        for turn in range(self._joined, qubits):
+            count = state_size(len(self._register), self._part.mixed)
+            self._emit(kind, self._size + 4 * turn, count=count)
+            self._register.append(self._part.qubits[turn])
         self._joined = max(self._joined, qubits)
 
     def _operation(self, operation: Operation) -> None:
-        mixed, positions = self._part.mixed, [self._positions[qubit] for qubit in operation.qubits]
-        where, size = 0, state_size(self._joined, mixed)
-        if positions[0] >= self._joined:
-            where, size, positions = self._size + 4 * positions[0], 4, [0]
+        mixed, turn = self._part.mixed, self._turns[operation.qubits[0]]
+        if turn >= self._joined:
+            where, size, positions = self._size + 4 * turn, 4, [0]
+        else:
+            where, size = 0, state_size(len(self._register), mixed)
+            positions = [self._register.index(qubit) for qubit in operation.qubits]
+        if isinstance(operation, Leave):
+            self._checkpoint(np.inf, where, size)
+            self._emit(at.LEAVE, inner=4 ** positions[0], count=size // 4, data=operation.axis)
+            del self._register[positions[0]]
+            return
         bits = [bit for p in positions for bit in ((2 * p, 2 * p + 1) if mixed else (p + 1,))]
         free = size - 1 - sum([1 << bit for bit in bits]) - (not mixed)
 
@@ -332,12 +222,11 @@ class _PartWriter:
                 self._read_pauli(read)
 
     def _read_pauli(self, read: Read) -> None:
+        positions = {qubit: position for position, qubit in enumerate(self._register)}
         if self._part.mixed:
-            self._emit(
-                at.READ_ENTRIES, pauli_index(read, self._positions), count=1, data=read.column
-            )
+            self._emit(at.READ_ENTRIES, pauli_index(read, positions), count=1, data=read.column)
             return
-        flip, signs, y_count = pauli_masks(read, self._positions)
+        flip, signs, y_count = pauli_masks(read, positions)
         odd, sign = y_count % 2, 1 - (y_count & 2)  # an odd power of i swaps real and imaginary
         flip, signs = 2 * flip + odd, 2 * signs + odd
         self._emit(

@@ -21,8 +21,8 @@ from qiskit_qcnn_noise.simulator.operations import (
     Fixed,
     Operation,
     Part,
-    Phases,
     Read,
+    axes_of,
     is_noisy,
 )
 
@@ -106,9 +106,7 @@ def _pass(operation: Operation, axes: dict[int, int]) -> Operation | None:
         image = _image(operation.matrix, before[0])
         axes[operation.qubits[0]] = abs(image)
         return None if image == before[0] else operation
-    assert not isinstance(operation, Phases)
-    own = operation.matrix.axes if isinstance(operation, Fixed) else operation.axes
-    commutes, after = _through_gate(own, before)
+    commutes, after = _through_gate(axes_of(operation), before)
     if commutes:
         return None
     axes.update(zip(operation.qubits, after, strict=True))

@@ -1,4 +1,4 @@
-"""Rotations and sparse matrices, and joining a qubit to the register: each with its way back.
+"""Rotations and sparse matrices, and qubits that join and leave: each with its backward step.
 
 Going back, an operation undoes itself on the state, applies its transpose to the state's
 gradient, and adds to the gradient of its angle. ``(subset - mask) & mask`` is the next subset of
@@ -130,3 +130,25 @@ def undo_join(frame: Frame, adjoints: Adjoints, op: Ptr) -> None:
             by_a, by_b = by_a + (x * p + y * q), by_b + (x * q - y * p)
             by_c, by_d = by_c + (x * r + y * s), by_d + (x * s - y * r)
     lone_pull[0], lone_pull[1], lone_pull[2], lone_pull[3] = by_a, by_b, by_c, by_d
+
+
+@subroutine
+def leave(frame: Frame, op: Ptr) -> None:
+    """Keep the COUNT entries whose digit of weight INNER is DATA, and close the gaps."""
+    run = op[at.INNER]
+    for start in range(0, op[at.COUNT], run):
+        source, target = frame.state + (4 * start + op[at.DATA] * run), frame.state + start
+        for i in range(run):
+            target[i] = source[i]
+
+
+@subroutine
+def undo_leave(adjoints: Adjoints, op: Ptr) -> None:
+    """Step the gradient back over `leave`. The state comes from a checkpoint."""
+    run = op[at.INNER]
+    for start in range(op[at.COUNT] - run, -1, -run):
+        source = adjoints.state + start
+        for digit in range(3, -1, -1):
+            target, share = adjoints.state + (4 * start + digit * run), 1.0 * (digit == op[at.DATA])
+            for i in range(run):
+                target[i] = share * source[i]

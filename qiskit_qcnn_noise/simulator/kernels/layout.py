@@ -17,7 +17,7 @@ FIRST_PART, END_OF_PARTS, MAX_REGISTERS, MAX_STATE, MAX_FOOTPRINT, ALL_FOOTPRINT
 HEADER_WORDS = 7
 
 # A part. The tape up to ROW_TAPE is the same for all rows, and runs once for many tiles.
-# The way back stops at FIRST_TRAINED, or at FIRST_VARIABLE if the rows' gradient is wanted.
+# The backward pass stops at FIRST_TRAINED, or at FIRST_VARIABLE if the rows' gradient is wanted.
 # A footprint is a state and its checkpoints; KEPT_AT locates this part's among all of them.
 SHARED_TAPE, ROW_TAPE, END_OF_TAPE, FIRST_OP, FIRST_READ, END_OF_OPS = range(6)
 FIRST_TRAINED, FIRST_VARIABLE, SHARED_REGISTERS, REGISTERS, STATE, KEPT_AT = range(6, 12)
@@ -34,7 +34,7 @@ DIVIDE, POWER, SIN, COS, TAN, ASIN, ACOS, ATAN, EXP, LOG, ABS, SIGN = range(8, 2
 AT, OUTER, INNER, SPREAD, TABLE, COUNT, DATA, ADJOINT = range(1, 9)
 OP_WORDS = 9
 ROTATE, SCALE, MIX, DENSE, BLOCK, FILL, LOAD, SAVE, JOIN_PURE, JOIN_MIXED = range(10)
-READ_PAULI, READ_DOT, READ_ENTRIES = range(10, 13)
+LEAVE, SUMS, BOUND, READ_PAULI, READ_DOT, READ_ENTRIES = range(10, 16)
 
 
 class Frame(NamedTuple):
@@ -49,12 +49,12 @@ class Frame(NamedTuple):
     rows: Ptr
     row_length: int
     num_rows: int
-    outputs: Ptr  # on the way back, the gradient by them
+    outputs: Ptr  # in the backward pass, the gradient by them
     output_length: int
 
 
 class Adjoints(NamedTuple):
-    """The gradients that the way back fills."""
+    """The gradients that the backward pass fills."""
 
     registers: Ptr
     state: Ptr

@@ -11,13 +11,16 @@ from qiskit_qcnn_noise.simulator.kernels.dense import apply_dense, undo_dense
 from qiskit_qcnn_noise.simulator.kernels.gates import (
     apply_sparse,
     join,
+    leave,
     rotate,
     undo_join,
+    undo_leave,
     undo_rotate,
 )
 from qiskit_qcnn_noise.simulator.kernels.layout import Adjoints, Frame
 from qiskit_qcnn_noise.simulator.kernels.reads import read, undo_read
 from qiskit_qcnn_noise.simulator.kernels.simd import Ptr, address, aligned, as_vectors, take_ticket
+from qiskit_qcnn_noise.simulator.kernels.sums import add_up, bound, undo_add_up
 from qiskit_qcnn_noise.simulator.kernels.tape import play, rewind
 from qiskit_qcnn_noise.simulator.kernels.tiles import accumulate_columns, clear, load_columns
 from qiskit_qcnn_noise.utils.jit import kernel, subroutine
@@ -56,6 +59,12 @@ def _evolve(frame: Frame, first: int, end: int, checkpoints: bool) -> None:
                 _copy(here, frame.state + op[at.DATA], count)
         elif kind <= at.JOIN_MIXED:
             join(frame, op)
+        elif kind == at.LEAVE:
+            leave(frame, op)
+        elif kind == at.SUMS:
+            add_up(frame, op)
+        elif kind == at.BOUND:
+            bound(frame, op)
         else:
             read(frame, op)
 
@@ -83,7 +92,11 @@ def _retrace(frame: Frame, adjoints: Adjoints, part: Ptr) -> None:
             _copy(frame.state + op[at.DATA], frame.state + op[at.AT], count)
         elif kind >= at.READ_PAULI:
             undo_read(frame, adjoints, op, seeds_state)
-        elif kind != at.FILL:
+        elif kind == at.LEAVE:
+            undo_leave(adjoints, op)
+        elif kind == at.SUMS:
+            undo_add_up(frame, adjoints, op)
+        elif at.JOIN_PURE <= kind <= at.JOIN_MIXED:
             undo_join(frame, adjoints, op)
 
 

@@ -1,4 +1,4 @@
-"""Reads outputs off the final state, and starts the way back from the gradient by them.
+"""Reads outputs off the final state, and starts the backward pass from the gradient by them.
 
 A read writes the column DATA. A Pauli string on amplitudes flips the bits OUTER of an index,
 with a sign from the bits INNER and one more from ADJOINT. A dot product takes its coefficients

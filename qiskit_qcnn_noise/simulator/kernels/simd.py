@@ -121,6 +121,12 @@ def nearest_integer(typing: Any, vector: Any) -> Any:
 
 
 @intrinsic
+def absolute(typing: Any, vector: Any) -> Any:
+    """The size of each lane."""
+    return _lanewise(_llvm_function("fabs"), (vector,))
+
+
+@intrinsic
 def lane_sum(typing: Any, vector: Any) -> Any:
     """Add the lanes up, to a float."""
 

@@ -1,6 +1,6 @@
 """Chooses, for each batch, the cheapest route to the values of some parts."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -8,7 +8,8 @@ import numpy as np
 from qiskit_qcnn_noise.runner import WeightSets
 from qiskit_qcnn_noise.simulator.assembly.writer import Wiring
 from qiskit_qcnn_noise.simulator.costs import CYCLES_PER_CALL, chunks
-from qiskit_qcnn_noise.simulator.operations import Block, Fixed, Part, reads_rows
+from qiskit_qcnn_noise.simulator.operations import MAX_PAULI_QUBITS, Block, Fixed, Part, reads_rows
+from qiskit_qcnn_noise.simulator.planning import wide
 from qiskit_qcnn_noise.simulator.planning.quadratic_forms import FormRoute, touched_qubits
 from qiskit_qcnn_noise.simulator.planning.routes import (
     DensityRoute,
@@ -17,30 +18,55 @@ from qiskit_qcnn_noise.simulator.planning.routes import (
     StateRoute,
     TraceRoute,
 )
+from qiskit_qcnn_noise.simulator.sparse.route import SparseRoute
 
 _MAX_OBSERVABLE_FLOATS = 2**24
-_MAX_CHANNEL_QUBITS = 4
 
 
 class Planner:
     """The routes that suit these parts. It refuses parts that fit in memory on none."""
 
-    def __init__(self, parts: Sequence[Part], wiring: Wiring, num_weights: int) -> None:
+    def __init__(
+        self,
+        parts: Sequence[Part],
+        wiring: Wiring,
+        num_weights: int,
+        max_error: float = 0.0,
+        direct: SparseRoute | None = None,
+    ) -> None:
         self._parts, self._wiring, self._num_weights = parts, wiring, num_weights
-        first = parts[0]
-        self.direct: StateRoute | DensityRoute
+        self.direct = direct or self._direct_route(max_error)
         """The route that always applies, and the only one that keeps rows' gradients apart."""
-        if first.loaded and first.mixed:
-            self.direct = DensityRoute(first, wiring, num_weights)
-        else:
-            self.direct = StateRoute(parts, wiring, num_weights)
-        self.direct.check_memory()
         self._choices: dict[tuple[int, int], Route] = {}
+
+    def _direct_route(self, max_error: float) -> StateRoute | DensityRoute | SparseRoute:
+        parts, wiring, count = self._parts, self._wiring, self._num_weights
+        route: StateRoute | DensityRoute
+        if parts[0].loaded and parts[0].mixed:
+            route = DensityRoute(parts[0], wiring, count)
+        elif wide.is_costly(parts, (route := StateRoute(parts, wiring, count)).tile_cost):
+            exact = wide.exact_parts(parts)
+            if sparse := wide.sparse_route(parts, exact, count, max_error):
+                return sparse
+            route = StateRoute(exact, wiring, count)
+        route.check_memory()
+        return route
+
+    def apart(self) -> Iterator[tuple[Part, "Planner"]]:
+        """Each part of the direct route, with a planner of its own that takes the same method."""
+        for part in self.direct.parts:
+            reads = tuple(read._replace(column=index) for index, read in enumerate(part.reads))
+            own, direct = [part._replace(reads=reads)], None
+            if isinstance(self.direct, SparseRoute):
+                direct = self.direct.of(own)
+            yield part, Planner(own, self._wiring, self._num_weights, direct=direct)
 
     @cached_property
     def _shared(self) -> Route | None:
         """The route that evolves the observables, where there is one."""
         parts, first = self._parts, self._parts[0]
+        if first.cut or isinstance(self.direct, SparseRoute):
+            return None
         if first.loaded:
             if first.loaded < len(first.qubits) or any(map(reads_rows, first.operations)):
                 return None
@@ -53,7 +79,7 @@ class Planner:
             return None
         floats = max(len(part.reads) for part in parts) * sum(4 ** len(p.qubits) for p in parts)
         if floats > _MAX_OBSERVABLE_FLOATS or any(
-            isinstance(op, Fixed | Block) and len(op.qubits) > _MAX_CHANNEL_QUBITS
+            isinstance(op, Fixed | Block) and len(op.qubits) > MAX_PAULI_QUBITS
             for part in parts
             for op in part.operations
         ):

@@ -47,7 +47,7 @@ class DensityRoute:
         self._states = StateRoute([part], Wiring(), num_weights)
         self._real_rows, self._size = wiring.real_rows, 4**part.loaded
         self._side = 2**part.loaded * wiring.density_rows
-        self.check_memory = self._states.check_memory
+        self.check_memory, self.parts = self._states.check_memory, [part]
         self.floats_per_weight_set = self._states.floats_per_weight_set + self._size
 
     def cost(self, rows: int, sets: int) -> float:
@@ -106,7 +106,7 @@ class ObservableEvolution(Program):
     def strings(self) -> np.ndarray:
         """The rows to start from."""
         rows = np.zeros((self.count, self.num_outputs))
-        for part, start in zip(self._parts, self.starts, strict=True):
+        for part, start in zip(self.parts, self.starts, strict=True):
             positions = {qubit: position for position, qubit in enumerate(part.qubits)}
             for row, read in enumerate(part.reads):
                 rows[row, start + pauli_index(read, positions)] = 1

@@ -81,11 +81,9 @@ class SharedStart:
 class UntouchedCones:
     """Runs each light cone only for the weight sets that change one of its weights."""
 
-    def __init__(self, parts: Sequence[Part], num_weights: int) -> None:
+    def __init__(self, whole: Planner) -> None:
         self._cones = []
-        for part in parts:
-            reads = tuple(read._replace(column=index) for index, read in enumerate(part.reads))
-            planner = Planner([part._replace(reads=reads)], Wiring(), num_weights)
+        for part, planner in whole.apart():
             weights = sorted(frozenset().union(*map(weights_of, part.operations)))
             self._cones.append((planner, weights, [read.column for read in part.reads]))
 
