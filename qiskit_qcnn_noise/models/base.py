@@ -11,6 +11,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from qiskit.circuit import QuantumCircuit
+from qiskit_aer.primitives import EstimatorV2
 from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils import Bunch
 from sklearn.utils.validation import check_consistent_length, check_is_fitted
@@ -601,7 +602,10 @@ class Model(BaseEstimator, ABC):
             raise ValueError("The network is far too large for its weights.")
         is_connected = not model._needs_place and model._reconnect(state)
         if not is_connected:  # its settings may make sense only where it is told to run
-            model._network = cls.network_type(**model._architecture, seed=state["stream"])
+            idle = EstimatorV2()  # never run; our simulator would refuse a wide circuit
+            model._network = cls.network_type(
+                **model._architecture, estimator=idle, seed=state["stream"]
+            )
             model._built_for = {"backend": "none yet"}
         count = model._network.num_weights
         if model.weights_.shape != (count,) or not np.isfinite(model.weights_).all():
@@ -615,8 +619,8 @@ class Model(BaseEstimator, ABC):
             try:
                 self._connect(state["stream"])
                 return True
-            except (TypeError, ValueError):
-                if "_scaled_for" in state:
+            except (TypeError, ValueError) as error:  # too large for this machine is no damage
+                if "_scaled_for" in state and not isinstance(error, MemoryError):
                     raise
         self.device_options = before
         return False

@@ -44,7 +44,9 @@ def tuned(case):
         peers.error(case, ours(each, False)(w)(w.weights)[0], ours(each, gradient)(w)(w.weights)[1])
         for each in LADDER
     ]
-    return next((LADDER[i], errors[i]) for i in range(len(LADDER)) if max(errors[i : i + 3]) < wanted)
+    return next(
+        (LADDER[i], errors[i]) for i in range(len(LADDER)) if max(errors[i : i + 3]) < wanted
+    )
 
 
 def peers():
@@ -95,7 +97,10 @@ def optimiser(case="grid-gradient", steps=100, rate=0.003):
 
     replay = peers.builder("monoprop-replay", True, **peers.tuned(case, "monoprop-replay"))
     runs = [("ours", ours(tuned(case)[0], True), np.inf)]
-    runs += [("monoprop, recorded again", replay, 0.02), ("monoprop, recorded once", replay, np.inf)]
+    runs += [
+        ("monoprop, recorded again", replay, 0.02),
+        ("monoprop, recorded once", replay, np.inf),
+    ]
     print_table([f"{steps} steps", "time", "the last gradient's error"], (row(*r) for r in runs))
 
 
@@ -110,7 +115,9 @@ def widths(counts=(2, 4, 5, 6, 7, 8, 10, 12, 16, 22, 30, 50, 64, 100, 120)):
         weights, start = rng.uniform(-1, 1, noisy.num_weights), perf_counter()
         noisy.loss_and_gradient(X, y, weights)
         first = perf_counter() - start
-        step, base = (best_time(lambda n=n: n.loss_and_gradient(X, y, weights)) for n in (noisy, clean))
+        step, base = (
+            best_time(lambda n=n: n.loss_and_gradient(X, y, weights)) for n in (noisy, clean)
+        )
         bound = noisy.error_bound(X, weights).max()
         times = map(duration, (built, first, step))
         return [width, *times, factor(step / base), f"{bound:.0e}" if bound else "exact"]
@@ -141,7 +148,10 @@ def training(scales=(1, 2, 4, 8)):
 
 
 def qcnn():
-    noise, (images, y) = qn.noise.device_model(FakeFez()), datasets.load_digits(n_class=2, return_X_y=True)
+    noise, (images, y) = (
+        qn.noise.device_model(FakeFez()),
+        datasets.load_digits(n_class=2, return_X_y=True),
+    )
     small = images.reshape(-1, 4, 2, 4, 2).mean(axis=(2, 4)).reshape(-1, 16)
     X, X_test, y, y_test = train_test_split(small, y, train_size=48, random_state=0)
     options = {"encoding": "angle", "blocks": "two_qubit", "pool_size": 2, "noise": noise}

@@ -17,6 +17,7 @@ from qiskit.primitives.containers.observables_array import ObservablesArray
 from qiskit.quantum_info import SparsePauliOp
 from qiskit_aer import AerSimulator
 from qiskit_aer.noise import depolarizing_error
+from qiskit_aer.primitives import EstimatorV2
 from qiskit_ibm_runtime.fake_provider import FakeManilaV2
 from qiskit_machine_learning.optimizers import COBYLA
 from qiskit_machine_learning.utils.loss_functions import L1Loss
@@ -279,3 +280,26 @@ def test_labelled_gates_of_format_version_1_stay_noiseless_and_say_so():
     assert len(caught) == 2  # the label of Qiskit's XXPlusYYGate, and the user's own
     expected = json.loads((STORED / "labelled_outputs.json").read_text())
     np.testing.assert_allclose(outputs(model), expected, atol=1e-9)
+
+
+def test_a_model_too_wide_for_the_simulator_comes_back(tmp_path):
+    inputs, circuit = ParameterVector("x", 2), QuantumCircuit(40)
+    circuit.ry(u * inputs[0] + inputs[1], range(40))
+    circuit.cx(range(39), range(1, 40))
+    chain = EstimatorV2(options={"backend_options": {"method": "matrix_product_state"}})
+    model = qn.CircuitRegressor(
+        circuit=circuit, input_params=inputs, weight_params=[u], observables="Z" * 40, max_iter=0
+    )
+    qn.save(fitted(model.set_params(estimator=chain)), tmp_path / "model.qnn")
+    copy = qn.load(tmp_path / "model.qnn").using(estimator=chain)
+    np.testing.assert_allclose(outputs(copy), outputs(model))
+
+
+def test_a_model_opens_on_a_machine_too_small_to_run_it(path, monkeypatch):
+    expected = outputs(qn.load(path))
+    monkeypatch.setenv("QCNN_NOISE_MEMORY_GB", "1e-9")
+    model = qn.load(path)
+    with pytest.raises(qn.TooLargeError):
+        outputs(model)
+    monkeypatch.delenv("QCNN_NOISE_MEMORY_GB")
+    np.testing.assert_allclose(outputs(model), expected)

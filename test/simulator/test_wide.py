@@ -50,7 +50,9 @@ def test_qubits_that_leave_change_no_value_and_no_slope(seed):
     groups = [reads] if seed % 2 else [[read] for read in reads]
     route = StateRoute([narrowed(compiled.cones.part(group)) for group in groups], Wiring(), 20)
     assert_allclose(route.values(rows, weights[None])[0, 0], expected, atol=1e-9)
-    found, wanted = (results(r, rows, weights, seed % 4 < 2) for r in (route, plain(compiled, reads)))
+    found, wanted = (
+        results(r, rows, weights, seed % 4 < 2) for r in (route, plain(compiled, reads))
+    )
     for ours, theirs in zip(found, wanted, strict=True):
         assert_allclose(ours, theirs, atol=1e-9)
 

@@ -78,7 +78,8 @@ def early_ends(
         )
         fresh = (mask := needs.pop(qubit)) & undone & (1 << count) - 1
         bits = np.frombuffer(fresh.to_bytes(-(-count // 8), "little"), np.uint8)
-        order += [operations[i] for i in np.unpackbits(bits, bitorder="little").nonzero()[0]]
+        indices = np.flatnonzero(np.unpackbits(bits, bitorder="little")).tolist()
+        order += [operations[index] for index in indices]
         done, seen = done | mask, seen | mask >> count
     return order
 

@@ -65,14 +65,14 @@ class Walk:
         self.part, positions = part, {qubit: index for index, qubit in enumerate(part.qubits)}
         order = early_ends(merge_fixed(part.operations)[::-1])
         last = {qubit: index for index, operation in enumerate(order) for qubit in operation.qubits}
+        walked: list[tuple[Operation | None, tuple[int, ...]]]
         walked = [(None, (qubit,)) for qubit in part.qubits if qubit not in last]
         for index, operation in enumerate(order):
             walked.append((operation, operation.qubits))
             walked += [(None, (qubit,)) for qubit in operation.qubits if last[qubit] == index]
         self._operations, matrices, steps = [each for each, _ in walked], Pool(np.float64), []
-        for operation, qubits in walked:
-            turns = isinstance(operation, Rotation)
-            start = matrices.add_array(_matrix(operation))
+        for each, qubits in walked:
+            turns, start = isinstance(each, Rotation), matrices.add_array(_matrix(each))
             padding = [0] * (recorder.MAX_QUBITS - len(qubits))
             steps.append([turns, start, len(qubits), *map(positions.get, qubits), *padding])
         self._steps, self._matrices = np.array(steps), matrices.finish()

@@ -34,7 +34,7 @@ class _Bounded(Program):
 
     def __init__(self, members: list[Expansion | Part], cones: list[Part], weights: int) -> None:
         super().__init__(cones, (), weights, 2 * len(members))
-        self._members, count = members, len(members)
+        self.members, count = members, len(members)
         self.exact = [count + i for i, each in enumerate(members) if isinstance(each, Part)]
         self._state_size = max(
             costs.state_size(each.width, each.mixed) if isinstance(each, Part) else each.size
@@ -43,15 +43,15 @@ class _Bounded(Program):
 
     @cached_property
     def tile_cost(self) -> float:
-        return sum(costs.part_cost(m) if isinstance(m, Part) else m.cost for m in self._members)
+        return sum(costs.part_cost(m) if isinstance(m, Part) else m.cost for m in self.members)
 
     @cached_property
     def _tables(self) -> tuple[np.ndarray, np.ndarray]:
         return assemble(
             partial(PartWriter, _renumbered(each, index), Wiring(), self._blocks)
             if isinstance(each, Part)
-            else partial(ExpansionWriter, each, (index, index + len(self._members)))
-            for index, each in enumerate(self._members)
+            else partial(ExpansionWriter, each, (index, index + len(self.members)))
+            for index, each in enumerate(self.members)
         )
 
     def _is_narrow(self, rows: int) -> bool:
@@ -99,9 +99,10 @@ class SparseRoute:
     def _member(self, read: int, level: int, weights: np.ndarray) -> Expansion | Part:
         cone, target = self.parts[self._columns[read]], self._target(level)
         walk = self._walks.get(read) or self._walks.setdefault(read, Walk(cone))
-        if self._is_aware(level) and self._anchor is None:
-            self._anchor = weights.copy()
-        shares = walk.shares(self._anchor if self._is_aware(level) else ANY_ANGLE)
+        angles: np.ndarray | float = ANY_ANGLE
+        if self._is_aware(level):
+            angles = self._anchor = weights.copy() if self._anchor is None else self._anchor
+        shares = walk.shares(angles)
         room = room_for(len(self.parts))
         found = walk.expand(shares, target, min(room, 2**14))  # quicker than any exact part to plan
         if found and found.estimate <= target:
@@ -156,8 +157,8 @@ class SparseRoute:
 
     def _is_full(self, read: int, level: int) -> bool:
         program = self._programs[read if level else None, level]
-        member = program._members[0 if level else read]
-        return member.estimate > self._target(level)
+        member = program.members[0 if level else read]
+        return isinstance(member, Expansion) and member.estimate > self._target(level)
 
     def _unmet(self, bound: float) -> costs.TooLargeError:
         return costs.TooLargeError(
