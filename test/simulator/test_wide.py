@@ -9,7 +9,7 @@ from qiskit_aer.noise import amplitude_damping_error
 
 from qiskit_qcnn_noise.noise.errors import ErrorTable
 from qiskit_qcnn_noise.simulator.assembly.writer import Wiring
-from qiskit_qcnn_noise.simulator.cones.leaving import narrowed
+from qiskit_qcnn_noise.simulator.cones.leaving import narrowings
 from qiskit_qcnn_noise.simulator.operations import Read
 from qiskit_qcnn_noise.simulator.planning.routes import StateRoute
 from qiskit_qcnn_noise.simulator.simulator import CompiledTask
@@ -48,7 +48,7 @@ def plain(compiled, reads):
 def test_qubits_that_leave_change_no_value_and_no_slope(seed):
     compiled, reads, rows, weights, expected = random_case(seed, blocks=True)
     groups = [reads] if seed % 2 else [[read] for read in reads]
-    route = StateRoute([narrowed(compiled.cones.part(group)) for group in groups], Wiring(), 20)
+    route = StateRoute([narrowings(compiled.cones.part(group))[seed % 5 % 2] for group in groups], Wiring(), 20)
     assert_allclose(route.values(rows, weights[None])[0, 0], expected, atol=1e-9)
     found, wanted = (
         results(r, rows, weights, seed % 4 < 2) for r in (route, plain(compiled, reads))

@@ -23,20 +23,23 @@ from qiskit_qcnn_noise.simulator.operations import (
 
 
 def cheapest(part: Part) -> Part:
-    """The part as it is, or `narrowed`."""
+    """The part as it is, or one of its `narrowings`."""
     is_local = all(len(operation.qubits) <= MAX_PAULI_QUBITS for operation in part.operations)
-    return min(part, narrowed(part), key=part_cost) if is_local or part.mixed else part
+    return min(part, *narrowings(part), key=part_cost) if is_local or part.mixed else part
 
 
-def narrowed(part: Part) -> Part:
-    """The part in the Pauli basis, where each qubit leaves on which all its reads agree."""
+def narrowings(part: Part) -> list[Part]:
+    """The part in the Pauli basis, where each qubit leaves on which all its reads agree.
+
+    One is ordered from the start, and one from the end.
+    """
     letters = [dict(read.pauli) for read in part.reads]
     staying = {q for q in part.qubits if len({each.get(q) for each in letters}) > 1}
     reads = tuple(Read(c, tuple(p for p in pauli if p[0] in staying)) for c, pauli in part.reads)
     axes = {q: LETTERS.index(letters[0].get(q, "I")) for q in part.qubits if q not in staying}
     operations = merge_fixed(part.operations)
     orders = early_ends(operations, staying), early_ends(operations[::-1], (), staying)[::-1]
-    return min((_with_leaves(order, axes, part.qubits, reads) for order in orders), key=part_cost)
+    return [_with_leaves(order, axes, part.qubits, reads) for order in orders]
 
 
 def _with_leaves(

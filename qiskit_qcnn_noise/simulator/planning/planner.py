@@ -45,10 +45,9 @@ class Planner:
         if parts[0].loaded and parts[0].mixed:
             route = DensityRoute(parts[0], wiring, count)
         elif wide.is_costly(parts, (route := StateRoute(parts, wiring, count)).tile_cost):
-            exact = wide.exact_parts(parts)
-            if sparse := wide.sparse_route(parts, exact, count, max_error):
-                return sparse
-            route = StateRoute(exact, wiring, count)
+            if isinstance(planned := wide.plan(parts, count, max_error), SparseRoute):
+                return planned
+            route = StateRoute(planned, wiring, count)
         route.check_memory()
         return route
 

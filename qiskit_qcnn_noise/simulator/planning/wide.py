@@ -37,32 +37,42 @@ def _cost(parts: Sequence[Part]) -> float:
     return sum(map(costs.part_cost, parts))
 
 
-def exact_parts(parts: Sequence[Part]) -> list[Part]:
-    """The cheapest form of each part: as it is or narrowed, whole or read by read."""
-    found = []
-    for part in parts:
-        whole, apart = [cheapest(part)], []
-        for cone in _cones(part) if len(part.reads) > 1 else ():
+def plan(parts: Sequence[Part], num_weights: int, max_error: float) -> SparseRoute | list[Part]:
+    """The sparse route, or else the cheapest exact form of the parts."""
+    hardest = max(parts, key=lambda part: (part.width, len(part.operations)))
+    exact, sparse = _exact_forms(hardest), None
+    if len(parts) > 1 and _cost(exact) > _QUICK:  # then the others need no planning
+        sparse = _sparse_route(parts, exact, num_weights, max_error)
+    if sparse is None:
+        exact += [form for part in parts if part is not hardest for form in _exact_forms(part)]
+    return sparse or _sparse_route(parts, exact, num_weights, max_error) or exact
+
+
+def _exact_forms(part: Part) -> list[Part]:
+    """The cheapest of the part as it is or narrowed, whole or read by read."""
+    whole, apart, total = cheapest(part), [], 0.0
+    if (count := len(part.reads)) > 1:
+        budget = costs.part_cost(whole)
+        for cone in _cones(part):
             apart.append(cheapest(cone))
-            if _cost(apart) * len(part.reads) / len(apart) > (1 + 1 / len(apart)) * _cost(whole):
-                apart = whole
-                break
-        found += min(whole, apart or whole, key=_cost)
-    return found
+            total += costs.part_cost(apart[-1])
+            if total > budget * min((len(apart) + 1) / count, 1):
+                return [whole]
+    return apart or [whole]
 
 
-def sparse_route(
+def _sparse_route(
     parts: Sequence[Part], exact: Sequence[Part], num_weights: int, max_error: float
 ) -> SparseRoute | None:
-    """The sparse route, if the ``exact`` parts do not fit or its hardest read is far quicker so."""
+    """The sparse route, if the ``exact`` parts do not fit or their hardest read is far slower."""
     if not all(map(is_expandable, parts)):
         return None
     fit, reads = all(map(costs.fits, exact)), sum(len(part.reads) for part in parts)
     is_small = all(costs.state_size(part.width, part.mixed) <= _SMALL_STATE for part in parts)
-    if fit and (is_small or _cost(exact) < _QUICK):
+    each = [(costs.part_cost(part), part.reads) for part in exact]
+    if fit and (is_small or sum(cost for cost, _ in each) < _QUICK):
         max_error = 0
-    hardest = max(exact, key=lambda part: costs.part_cost(part) / len(part.reads))
-    column, cycles = hardest.reads[-1].column, costs.part_cost(hardest) / len(hardest.reads)
+    cycles, column = max((cost / len(own), own[-1].column) for cost, own in each)
     owner = next(part for part in parts if any(read.column == column for read in part.reads))
     walk = Walk(next(cone for cone in _cones(owner) if cone.reads[0].column == column))
     worth = cycles / costs.CYCLES_PER_TERM / _FAR_QUICKER if fit else _PROBE_ROOM
@@ -72,11 +82,9 @@ def sparse_route(
         return found is not None and found.estimate <= target
 
     is_blind = meets(ANY_ANGLE, max_error / HEADROOM, _BLIND_ROOM if max_error else _PROBE_ROOM)
-    # Where nothing else fits, only what is hopeless even for the least angles is refused now.
-    angle, target = (
-        (_MODEST_ANGLE, max_error / HEADROOM) if fit else (0.0, max(max_error, _USELESS))
-    )
-    if not (is_blind or (max_error and meets(angle, target, _PROBE_ROOM))):
+    # Where nothing else fits, only what is hopeless is refused before the weights are known.
+    target = max_error / HEADROOM if fit else max(max_error, _USELESS)
+    if not (is_blind or (max_error and meets(_MODEST_ANGLE, target, _PROBE_ROOM))):
         return None
     cones = [cone for part in parts for cone in _cones(part)]
     return SparseRoute(cones, num_weights, max_error, is_blind)

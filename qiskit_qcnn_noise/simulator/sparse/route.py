@@ -21,7 +21,8 @@ HEADROOM = 2  # between the expected bound and max_error
 _LEVEL = 4  # by which each level lowers the expected bound
 _BLIND_LEVELS = 3
 _DRIFT = 0.02  # of a weight, beyond which an expansion that fails is made anew and not widened
-_MAX_ROOM = 2**23  # entries of one expansion, which take a few seconds to record
+_SLOW_ROOM, _MAX_ROOM = 2**19, 2**23  # entries of one expansion; the most take seconds to record
+_HOPELESS = 4
 
 
 def room_for(reads: int) -> int:
@@ -112,6 +113,8 @@ class SparseRoute:
         found = walk.expand(shares, target, room)
         if found is None or (fits and found.estimate > target):
             return exact
+        if room > _SLOW_ROOM and found.estimate > _HOPELESS * self.max_error:
+            raise self._unmet(HEADROOM * found.estimate)  # before all other reads take as long
         return found
 
     def _program(self, read: int | None, level: int, weights: np.ndarray) -> _Bounded:
@@ -163,7 +166,7 @@ class SparseRoute:
     def _unmet(self, bound: float) -> costs.TooLargeError:
         return costs.TooLargeError(
             f"This circuit is too wide to simulate exactly, and within the memory limit the sparse "
-            f"method proves a bound of {1.06 * bound:.2g} here, not max_error={self.max_error:g}. "
+            f"method proves a bound of about {1.06 * bound:.2g}, not max_error={self.max_error:g}. "
             f"Raise max_error, or use fewer layers. {costs.MEMORY_VARIABLE} sets the limit."
         )
 
