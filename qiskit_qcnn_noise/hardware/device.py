@@ -7,6 +7,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import asdict
 from functools import cache, cached_property
 from importlib.metadata import version
+from itertools import product
 from threading import RLock
 from typing import Any
 
@@ -22,9 +23,11 @@ from qiskit_qcnn_noise.hardware.jobs import Jobs
 from qiskit_qcnn_noise.hardware.journal import Journal, next_held_name
 from qiskit_qcnn_noise.hardware.price import Usage
 from qiskit_qcnn_noise.hardware.rounds import DeviceTask, Round, identify
+from qiskit_qcnn_noise.hardware.services.local import LocalService
 from qiskit_qcnn_noise.hardware.services.service import Service
+from qiskit_qcnn_noise.hardware.services.wide_fakes import WideFake
 from qiskit_qcnn_noise.noise.report import NoiseReport
-from qiskit_qcnn_noise.runner import Request, Runner
+from qiskit_qcnn_noise.runner import Request, Runner, WeightSets
 from qiskit_qcnn_noise.utils.version import VERSION
 
 
@@ -33,6 +36,7 @@ class Device:
 
     Attributes:
         journals: The folder of its journals, if it keeps any.
+        max_error: That of our simulator, where it runs a fake backend's circuits.
         rng: The source of a simulated backend's seeds.
         last_call: Plain data on the last call that returned: the backend, whether it was
             simulated, the shots, the seed, the versions, the usage and the jobs' identifiers.
@@ -57,7 +61,7 @@ class Device:
         self.target: Target = backend_of(backend).target
         if not self.target.num_qubits:
             raise ValueError(f"{self.name} does not say which qubits it has. Use an AerSimulator.")
-        self.rng = np.random.default_rng(rng)
+        self.rng, self.max_error = np.random.default_rng(rng), 0.0
         self.last_call: dict[str, Any] | None = None
         self._jobs: Jobs | None = None
         self._expected: Usage | None = None
@@ -89,7 +93,8 @@ class Device:
 
     def runner(self, task: Task) -> "DeviceRunner":
         """Lay a task out on the device, or raise if it cannot run there."""
-        return DeviceRunner(self, DeviceTask(task, self.target, self.options.layout, self.terms))
+        on_device = DeviceTask(task, self.target, self.options.layout, self.terms, self.max_error)
+        return DeviceRunner(self, on_device)
 
     def expect(self, usage: Usage) -> None:
         """Have the next call refused at once, unless the budget covers this much of its work."""
@@ -179,7 +184,39 @@ class DeviceRunner(Runner):
         self.device, self.on_device, self.task = device, on_device, on_device.task
         self.scatter = device.shots**-0.5
 
+    @property
+    def _wide(self) -> WideFake | None:
+        service = self.device.service
+        return (
+            service.wide
+            if isinstance(service, LocalService) and self.device.terms.may_bypass_aer
+            else None
+        )
+
+    def error_bound(self, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        on_device, bounds = self.on_device, np.zeros(len(rows))
+        if (wide := self._wide) is None:
+            return bounds
+        work = Round(on_device, [Request(rows, WeightSets(weights))])
+        for row, group in product(range(len(rows)), range(len(on_device.groups))):
+            state, values = work.point(row)
+            circuit = on_device.circuit(state, values, group)
+            own = values[[on_device.columns[parameter] for parameter in circuit.parameters]]
+            bounds[row] = max(bounds[row], wide.error_bound(circuit, own) or 0.0)
+        return bounds
+
     def report(self) -> NoiseReport:
+        if (
+            self._wide
+            and self.on_device.typical
+            and (report := self._wide.report(self.on_device.typical[0]))
+        ):
+            report.notes.insert(
+                0,
+                f"Simulated with the noise of {self.device.name}. The circuit is too wide for Aer, "
+                "so our simulator stands in.",
+            )
+            return report
         shots = f"Each value is estimated from {self.device.shots:,} shots."
         return NoiseReport(notes=[self.device.terms.description, shots])
 

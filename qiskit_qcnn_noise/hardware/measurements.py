@@ -1,10 +1,10 @@
 """From measured bits to Pauli values, with the readout error undone on request."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from qiskit.circuit import ClassicalRegister, QuantumCircuit
-from qiskit.primitives import SamplerPubResult
+from qiskit.primitives import DataBin, SamplerPubResult
 from qiskit.transpiler import Target
 
 from qiskit_qcnn_noise.transpiling.compiler import one_qubit_gates
@@ -35,6 +35,14 @@ def bits_of(result: SamplerPubResult) -> np.ndarray:
     return bits.to_bool_array(order="little").reshape(-1, bits.num_shots, bits.num_bits)
 
 
+def result_of_means(
+    circuit: QuantumCircuit, strings: Sequence[tuple[int, ...]], means: np.ndarray
+) -> SamplerPubResult:
+    """A result without bits. For each circuit it has the mean sign of each set of bit positions."""
+    data = DataBin(means=means, shape=means.shape)
+    return SamplerPubResult(data, {"circuit_metadata": circuit.metadata, "strings": strings})
+
+
 def calibration_circuits(qubits: Sequence[int], target: Target) -> list[QuantumCircuit]:
     """The circuits that read the qubits all in 0, and all in 1."""
     flip = QuantumCircuit(1)
@@ -51,7 +59,8 @@ def calibration_circuits(qubits: Sequence[int], target: Target) -> list[QuantumC
 def unbiased_signs(zeros: SamplerPubResult, ones: SamplerPubResult) -> dict[int, np.ndarray]:
     """For each qubit, what a 0 and a 1 must count for their mean to be Z before readout."""
     signs = {}
-    false_ones, true_ones = (bits_of(result)[0].mean(axis=0) for result in (zeros, ones))
+    each_bit = [[position] for position in range(len(measured_qubits(zeros)))]
+    false_ones, true_ones = ((1 - pauli_values(r, each_bit, None)[0]) / 2 for r in (zeros, ones))
     for qubit, false, true in zip(measured_qubits(zeros), false_ones, true_ones, strict=True):
         if true <= false:
             raise ValueError(
@@ -68,12 +77,34 @@ def pauli_values(
     signs: dict[int, np.ndarray] | None,
 ) -> np.ndarray:
     """The mean sign of each set of bit positions, shaped (circuits, supports)."""
-    bits, qubits = bits_of(result), measured_qubits(result)
-    values = np.empty((len(bits), len(supports)))
-    for column, support in enumerate(supports):
-        product = np.ones(bits.shape[:2])
+    qubits = measured_qubits(result)
+    worth = [np.array([1.0, -1.0]) if signs is None else signs[qubit] for qubit in qubits]
+    read = _from_means if "strings" in result.metadata else _from_bits
+    return np.stack(list(read(result, supports, worth)), axis=1).clip(-1, 1)
+
+
+def _from_bits(
+    result: SamplerPubResult, supports: Sequence[Sequence[int]], worth: list[np.ndarray]
+) -> Iterator[np.ndarray]:
+    bits = bits_of(result)
+    for support in supports:
+        total = np.ones(bits.shape[:2])
         for position in support:
-            zero, one = (1, -1) if signs is None else signs[qubits[position]]
-            product *= np.where(bits[..., position], one, zero)
-        values[:, column] = product.mean(axis=1)
-    return values.clip(-1, 1)
+            zero, one = worth[position]
+            total *= np.where(bits[..., position], one, zero)
+        yield total.mean(axis=1)
+
+
+def _from_means(
+    result: SamplerPubResult, supports: Sequence[Sequence[int]], worth: list[np.ndarray]
+) -> Iterator[np.ndarray]:
+    """A bit is worth an offset plus a multiple of its sign, so a product is a sum over subsets."""
+    table = result.data.means
+    means = {(): np.ones(len(table))} | dict(zip(result.metadata["strings"], table.T, strict=True))
+    for support in supports:
+        terms: dict[tuple[int, ...], float] = {(): 1.0}
+        for position in support:
+            zero, one = worth[position]
+            parts = {(): (zero + one) / 2, (position,): (zero - one) / 2}
+            terms = {a + b: x * y for a, x in terms.items() for b, y in parts.items() if y}
+        yield np.sum([factor * means[subset] for subset, factor in terms.items()], axis=0)

@@ -27,12 +27,21 @@ _KEPT_CIRCUITS = 512
 
 
 class DeviceTask:
-    """A task laid out on a device, which gives the circuit to send for any row and weight set."""
+    """A task laid out on a device, which gives the circuit to send for any row and weight set.
+
+    Where our simulator may run a circuit, its metadata has the ``supports`` that will be read,
+    which of its parameters ``are_inputs``, and the ``max_error``.
+    """
 
     def __init__(
-        self, task: Task, target: Target, layout: Sequence[int] | None, terms: Terms
+        self,
+        task: Task,
+        target: Target,
+        layout: Sequence[int] | None,
+        terms: Terms,
+        max_error: float = 0.0,
     ) -> None:
-        self.task, self.target, self.terms = task, target, terms
+        self.task, self.target, self.terms, self._max_error = task, target, terms, max_error
         self.compiler = DeviceCompiler(task, target, layout)
         self.groups = [group for group in measurement_groups(task.paulis) if group[0]]
         self.columns = {parameter: i for i, parameter in enumerate(task.inputs + task.weights)}
@@ -41,10 +50,10 @@ class DeviceTask:
         self._basis_changes = {letter: measurement_gates(letter, target) for letter in letters}
         self._compiled: dict[Hashable, Any] = {}
         # What would be refused later is refused now.
-        typical = [self._measured(self.compiler.typical, g) for g in range(len(self.groups))]
-        for circuit in typical:
+        self.typical = [self._measured(self.compiler.typical, g) for g in range(len(self.groups))]
+        for circuit in self.typical:
             terms.check(circuit)
-        self._footprint = _largest([footprint_of(circuit, target) for circuit in typical])
+        self._footprint = _largest([footprint_of(circuit, target) for circuit in self.typical])
         self.circuits_per_job(self._footprint)
 
     @cached_property
@@ -77,6 +86,12 @@ class DeviceTask:
         preparation = self._once((_state_key(state), "state"), self._preparation, state)
         return circuit.compose(preparation, front=True)
 
+    def supports(self, group: int) -> list[list[int]]:
+        """For each Pauli string of a group, the positions of its bits."""
+        letters, members = self.groups[group]
+        position = {qubit: index for index, qubit in enumerate(letters)}
+        return [[position[qubit] for qubit, _ in self.task.paulis[member]] for member in members]
+
     def _once(self, key: Hashable, build: Any, *arguments: Any) -> Any:
         """Keep the circuits that were used last."""
         built = self._compiled.pop(key) if key in self._compiled else build(*arguments)
@@ -101,6 +116,12 @@ class DeviceTask:
             circuit.compose(self._basis_changes[letter], [body.final[qubit]], inplace=True)
         measurements.measure(circuit, [body.final[qubit] for qubit in letters])
         check_supported(circuit, self.target)
+        if self.terms.may_bypass_aer:
+            circuit.metadata |= {
+                "supports": self.supports(group),
+                "are_inputs": [self.columns[p] < len(self.task.inputs) for p in circuit.parameters],
+                "max_error": self._max_error,
+            }
         return circuit
 
 
@@ -191,9 +212,7 @@ class Payload:
         values = np.zeros((self.points.stop - self.points.start, len(on_device.task.paulis)))
         results = iter(result)
         for group, points in self._sweeps():
-            letters, members = on_device.groups[group]
-            position = {qubit: index for index, qubit in enumerate(letters)}
-            supports = [[position[qubit] for qubit, _ in on_device.task.paulis[m]] for m in members]
+            members, supports = on_device.groups[group][1], on_device.supports(group)
             measured: list[np.ndarray] = []
             while len(measured) < len(points):
                 measured.extend(measurements.pauli_values(next(results), supports, signs))

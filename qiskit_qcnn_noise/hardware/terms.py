@@ -32,6 +32,7 @@ class Terms:
         max_executions: The most in one job.
         mitigates: Each job has the readout's calibration circuits too.
         settings: Runtime's options that decide the results.
+        is_fake: Its noise is that of its calibration, which we put in.
         twirls: The randomizations of each circuit, or 0 without twirling.
     """
 
@@ -45,6 +46,7 @@ class Terms:
     max_executions: int
     mitigates: bool
     settings: Any = None
+    is_fake: bool = False
     twirls: int = 0
     decouples: bool = False
     max_seconds: float = math.inf
@@ -54,6 +56,11 @@ class Terms:
     def is_priced(self) -> bool:
         """Its budget is in QPU seconds, and not in shots."""
         return not math.isnan(self.rep_delay)
+
+    @property
+    def may_bypass_aer(self) -> bool:
+        """Our simulator may run wide circuits. Only Runtime can twirl or decouple them."""
+        return self.is_fake and not (self.twirls or self.decouples)
 
     @property
     def spare(self) -> float:

@@ -8,6 +8,9 @@ features:
   - |
     ``device_model`` is made, copied and saved in a fraction of a second, even for 156 qubits. Of
     any noise model, only the errors in use are converted.
+  - |
+    A fake backend runs at any width that ``device_model`` does. Where Aer is too slow, our
+    simulator stands in, and ``noise_report()`` says so.
 upgrade:
   - |
     ``device_model`` schedules the circuit and lets waiting qubits decay. Pass ``idle=False`` for the

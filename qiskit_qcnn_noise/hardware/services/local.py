@@ -4,12 +4,13 @@ Left to itself, local mode starts every pub of a job from the same seed, so that
 the same, and it converts the noise of the whole device for each pub, which takes seconds.
 """
 
+import uuid
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 from qiskit.circuit import QuantumCircuit
-from qiskit.primitives import PrimitiveResult
+from qiskit.primitives import PrimitiveResult, SamplerPubResult
 from qiskit.providers import BackendV2
 from qiskit.transpiler import Target
 from qiskit_aer import AerError, AerJob, AerSimulator
@@ -20,6 +21,7 @@ from qiskit_qcnn_noise.hardware.device_options import DeviceOptions
 from qiskit_qcnn_noise.hardware.rounds import Pub
 from qiskit_qcnn_noise.hardware.services.fake_circuits import with_decay
 from qiskit_qcnn_noise.hardware.services.runtime import RuntimeService
+from qiskit_qcnn_noise.hardware.services.wide_fakes import WideFake
 from qiskit_qcnn_noise.noise.calibration import aer_model
 from qiskit_qcnn_noise.storage.targets import target_to_data
 from qiskit_qcnn_noise.transpiling.targets import operations
@@ -28,7 +30,11 @@ _SHOTS_PER_PUB = 1_000_000
 
 
 class LocalService(RuntimeService):
-    """The taker of jobs for a fake backend or a simulator."""
+    """The taker of jobs for a fake backend or a simulator.
+
+    Attributes:
+        wide: What runs the circuits that are too wide for Aer, where its terms allow that.
+    """
 
     def __init__(self, backend: BackendV2, shots: int | None, options: DeviceOptions) -> None:
         from qiskit_ibm_runtime.fake_provider.fake_backend import FakeBackendV2
@@ -42,22 +48,30 @@ class LocalService(RuntimeService):
             is_simulated=True,
             is_local=True,
             is_ibm=isinstance(backend, FakeBackendV2),
+            is_fake=not isinstance(backend, AerSimulator),
         )
+        self.wide = WideFake(backend.target, self._shots, self._terms.mitigates)
         self._simulator = LocalSimulator(backend, self._terms.decouples)
 
     def result(self, tag: str) -> PrimitiveResult:
-        job = vars(self).pop("_job")
-        job.wait_for_final_state(timeout=self._options.timeout)
-        return job.result()
+        ours, job = vars(self).pop("_sent")
+        if job is not None:
+            job.wait_for_final_state(timeout=self._options.timeout)
+        aers = iter(job.result() if job else ())
+        return PrimitiveResult([next(aers) if each is None else each for each in ours])
 
     def _submit(self, pubs: list[Pub], tag: str, seed: int, limit: float) -> str:
         from qiskit_ibm_runtime import Sampler
 
+        pubs = list(_in_short_sweeps(pubs, self._terms.executions))
+        self.wide.reseed(seed)
+        ours = [self.wide.sample(*pub) if self._terms.may_bypass_aer else None for pub in pubs]
         settings, mode = self._settings(), self._reserve(self._simulator, tag) or self._simulator
         settings.simulator.seed_simulator = seed
-        pubs = list(_in_short_sweeps(pubs, self._terms.executions))
-        self._job = Sampler(mode, settings).run(pubs, shots=self._shots)
-        return self._job.job_id()
+        left = [pub for pub, result in zip(pubs, ours, strict=True) if result is None]
+        job = Sampler(mode, settings).run(left, shots=self._shots) if left else None
+        self._sent: tuple[list[SamplerPubResult | None], Any] = ours, job
+        return job.job_id() if job else str(uuid.uuid4())
 
 
 def _in_short_sweeps(pubs: Sequence[Pub], shots: int) -> Iterator[Pub]:
