@@ -1,7 +1,7 @@
 """Accuracy, speed and memory on fake devices.
 
 Run it on an idle machine: ``python -m test.benchmarks.device [memory] [overhead] [gradient]
-[mitigation] [allowance] [mnist]``. The last needs ``../shared/mnist``.
+[mitigation] [allowance] [wide] [mnist]``. The last needs ``../shared/mnist``.
 """
 
 import resource
@@ -15,7 +15,7 @@ from qiskit_aer.noise import NoiseModel
 from qiskit_aer.primitives import EstimatorV2
 from qiskit_ibm_runtime import Sampler
 from qiskit_ibm_runtime.fake_provider import FakeFez, FakeMelbourneV2, FakeMiami
-from sklearn.datasets import load_iris
+from sklearn.datasets import load_breast_cancer, load_digits, load_iris
 from sklearn.model_selection import train_test_split
 
 import qiskit_qcnn_noise as qn
@@ -88,7 +88,7 @@ def overhead():
 def gradient():
     """Aer gets every shift of every row in one pub, the fastest way that it offers."""
     backend, rng = FakeMelbourneV2(), np.random.default_rng(0)
-    network = qn.QMLP(4, 3, 4, noise=qn.noise.device_model(backend))
+    network = qn.QMLP(4, 3, 4, noise=qn.noise.device_model(backend, idle=False))
     X, y = rng.uniform(0, np.pi, (30, 4)), rng.normal(size=(30, 3))
     weights = rng.uniform(0, 2 * np.pi, network.num_weights)
     _, ours = network.loss_and_gradient(X, y, weights)
@@ -169,6 +169,20 @@ def allowance():
             print(f"{backend.name}, {name}, {shots} shots: {seconds:,.1f} s")
 
 
+def wide():
+    """One qubit a feature, trained on the exact simulator."""
+    backend = FakeFez()
+    for load in (load_breast_cancer, load_digits):
+        X, X_test, y, y_test = train_test_split(*load(return_X_y=True), random_state=0)
+        model = MODELS["QMLP"]().fit(X, y)
+        start = time.perf_counter()
+        score = model.using(backend=backend).score(X_test, y_test)
+        print(
+            f"{X.shape[1]} qubits, {len(X_test)} rows: {model.score(X_test, y_test):.1%} exact, "
+            f"{score:.1%} on {backend.name} in {time.perf_counter() - start:.1f} s"
+        )
+
+
 def mnist():
     """0 against 1 at 3 x 3 pixels, one qubit a pixel."""
     if not MNIST.is_dir():
@@ -188,7 +202,8 @@ def mnist():
 
 if __name__ == "__main__":
     parts = {
-        part.__name__: part for part in (memory, overhead, gradient, mitigation, allowance, mnist)
+        part.__name__: part
+        for part in (memory, overhead, gradient, mitigation, allowance, wide, mnist)
     }
     for name in sys.argv[1:] or parts:
         parts[name]()
