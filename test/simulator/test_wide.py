@@ -48,7 +48,9 @@ def plain(compiled, reads):
 def test_qubits_that_leave_change_no_value_and_no_slope(seed):
     compiled, reads, rows, weights, expected = random_case(seed, blocks=True)
     groups = [reads] if seed % 2 else [[read] for read in reads]
-    route = StateRoute([narrowings(compiled.cones.part(group))[seed % 5 % 2] for group in groups], Wiring(), 20)
+    route = StateRoute(
+        [narrowings(compiled.cones.part(group))[seed % 5 % 2] for group in groups], Wiring(), 20
+    )
     assert_allclose(route.values(rows, weights[None])[0, 0], expected, atol=1e-9)
     found, wanted = (
         results(r, rows, weights, seed % 4 < 2) for r in (route, plain(compiled, reads))
