@@ -76,15 +76,15 @@ def fits(part: Part) -> bool:
     return 8 * 4 * state_size(part.width, part.mixed) <= memory_limit()
 
 
-def check_memory(floats: int, qubits: int, mixed: bool) -> None:
+def check_memory(floats: int, qubits: int, mixed: bool, remark: str = "") -> None:
     """Refuse a simulation that needs more memory than the limit."""
     if 8 * floats > memory_limit():
-        size = f"{8 * floats / 2**30:,.1f}" if floats < 2**70 else f"2^{floats.bit_length() - 28}"
+        size = f"{8 * floats / 2**30:.3g}" if floats < 2**70 else f"2^{floats.bit_length() - 28}"
         raise TooLargeError(
             f"Simulating {qubits} qubits {'under noise ' * mixed}needs {size} GB of memory; the "
-            f"limit is {memory_limit() / 2**30:.1f} GB. Use fewer qubits, or fewer layers and "
-            f"local observables, which narrow the light cones{'; or no gate noise' * mixed}; or "
-            f"run on a device with backend=. {MEMORY_VARIABLE} sets the limit."
+            f"limit is {memory_limit() / 2**30:.3g} GB.{remark} Use fewer qubits, or fewer layers "
+            f"and local observables, which narrow the light cones{'; or no gate noise' * mixed}; "
+            f"or run on a device with backend=. {MEMORY_VARIABLE} sets the limit."
         )
 
 

@@ -21,7 +21,7 @@ from qiskit_qcnn_noise.simulator.simulator import CompiledTask, Simulator
 MAX_SAMPLED_QUBITS = {False: 16, True: 10}
 """The widest register, pure and mixed, whose outcomes are drawn exactly."""
 
-_MAX_PURE_GENERATORS = 4  # beyond this, the amplitudes are the quicker way to probabilities
+_FEW_GENERATORS = 4  # so few are sampled at any width; for more, amplitudes are the quicker way
 
 
 def _times(first: PauliTerm, second: PauliTerm) -> PauliTerm:
@@ -145,14 +145,16 @@ class Shots(Wrapper):
         part = compiled.cones.part([Read(*read) for read in enumerate(members)])
         part = part._replace(mixed=part.mixed or densities)
         widest = MAX_SAMPLED_QUBITS[part.mixed]
-        if len(members) > 1 and len(part.qubits) > widest:
+        is_wide = len(part.qubits) > widest
+        most = widest if part.mixed and not is_wide else _FEW_GENERATORS
+        if products := _all_products(members, most):
+            return _Outcomes(compiled, products, members)
+        if is_wide:
             compiled.report.note(
                 f"The {len(part.qubits)} qubits are too many to sample, so shot noise is drawn "
                 "from a normal law with the exact covariance."
             )
             return _Normal(compiled, members)
-        if products := _all_products(members, widest if part.mixed else _MAX_PURE_GENERATORS):
-            return _Outcomes(compiled, products, members)
         return _Amplitudes(compiled, part, letters)
 
     def run(self, requests: Sequence[Request]) -> list[np.ndarray]:

@@ -3,6 +3,8 @@
 The choice depends on the circuit alone, never on rows or weights.
 """
 
+import math
+from functools import partial
 from collections.abc import Iterator, Sequence
 
 from qiskit_qcnn_noise.simulator import costs
@@ -10,13 +12,19 @@ from qiskit_qcnn_noise.simulator.cones.leaving import cheapest
 from qiskit_qcnn_noise.simulator.cones.light_cones import LightCones
 from qiskit_qcnn_noise.simulator.operations import Part
 from qiskit_qcnn_noise.simulator.sparse.expansion import Walk, is_expandable
-from qiskit_qcnn_noise.simulator.sparse.route import ANY_ANGLE, HEADROOM, SparseRoute, room_for
+from qiskit_qcnn_noise.simulator.sparse.route import (
+    ANY_ANGLE,
+    FAR_QUICKER,
+    HEADROOM,
+    SparseRoute,
+    room_for,
+)
 
 _QUICK = 1e6  # cycles for a tile of rows, or for each 50 reads: a third of a millisecond
 _SMALL_STATE = 4**8  # parts that are quick, or have no larger state, stay exact
-_FAR_QUICKER = 4  # by entries, of which about half are sums that a step must run
+_SLOW = 2e9  # under this, the sparse method must win for any angles, and not only for small ones
 _BLIND_ROOM, _PROBE_ROOM = 2**16, 2**19
-_MODEST_ANGLE, _USELESS = 0.35, 0.1
+_SMALL_ANGLE, _MODEST_ANGLE, _USELESS = 0.2, 0.35, 0.1
 
 
 def is_costly(parts: Sequence[Part], cost: float) -> bool:
@@ -44,8 +52,12 @@ def plan(parts: Sequence[Part], num_weights: int, max_error: float) -> SparseRou
     if len(parts) > 1 and _cost(exact) > _QUICK:  # then the others need no planning
         sparse = _sparse_route(parts, exact, num_weights, max_error)
     if sparse is None:
-        exact += [form for part in parts if part is not hardest for form in _exact_forms(part)]
+        exact += _all_exact_forms([part for part in parts if part is not hardest])
     return sparse or _sparse_route(parts, exact, num_weights, max_error) or exact
+
+
+def _all_exact_forms(parts: Sequence[Part]) -> list[Part]:
+    return [form for part in parts for form in _exact_forms(part)]
 
 
 def _exact_forms(part: Part) -> list[Part]:
@@ -75,16 +87,27 @@ def _sparse_route(
     cycles, column = max((cost / len(own), own[-1].column) for cost, own in each)
     owner = next(part for part in parts if any(read.column == column for read in part.reads))
     walk = Walk(next(cone for cone in _cones(owner) if cone.reads[0].column == column))
-    worth = cycles / costs.CYCLES_PER_TERM / _FAR_QUICKER if fit else _PROBE_ROOM
+    worth = cycles / costs.CYCLES_PER_TERM / FAR_QUICKER if fit else _PROBE_ROOM
 
-    def meets(angle: float, target: float, room: int) -> bool:
+    def expected_bound(angle: float, target: float, room: int) -> float:
         found = walk.expand(walk.shares(angle), target, int(min(room, worth, room_for(reads))))
-        return found is not None and found.estimate <= target
+        return math.inf if found is None else found.estimate
 
-    is_blind = meets(ANY_ANGLE, max_error / HEADROOM, _BLIND_ROOM if max_error else _PROBE_ROOM)
+    target = max_error / HEADROOM
+    room = _BLIND_ROOM if max_error else _PROBE_ROOM
+    is_blind = expected_bound(ANY_ANGLE, target, room) <= target
+    if not (is_blind or (max_error and (not fit or _cost(parts) > _SLOW))):
+        return None
     # Where nothing else fits, only what is hopeless is refused before the weights are known.
-    target = max_error / HEADROOM if fit else max(max_error, _USELESS)
-    if not (is_blind or (max_error and meets(_MODEST_ANGLE, target, _PROBE_ROOM))):
+    angle, target = (_SMALL_ANGLE, target) if fit else (_MODEST_ANGLE, max(max_error, _USELESS))
+    if not is_blind and (bound := expected_bound(angle, target, _PROBE_ROOM)) > target:
+        widest = max(exact, key=lambda part: costs.state_size(part.width, part.mixed))
+        costs.check_memory(
+            2 * costs.state_size(widest.width, widest.mixed),
+            widest.width,
+            widest.mixed,
+            f" For modest angles, the sparse method could prove only {min(bound, 2):.2g}.",
+        )
         return None
     cones = [cone for part in parts for cone in _cones(part)]
-    return SparseRoute(cones, num_weights, max_error, is_blind)
+    return SparseRoute(cones, num_weights, max_error, is_blind, partial(_all_exact_forms, parts))

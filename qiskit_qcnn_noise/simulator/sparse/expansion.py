@@ -53,10 +53,6 @@ class Expansion(NamedTuple):
     def size(self) -> int:
         return len(self.nodes.steps)
 
-    @property
-    def cost(self) -> float:
-        return CYCLES_PER_TERM * self.size
-
 
 class Walk:
     """The steps from one read back to the start, where each qubit is traced out after its last."""

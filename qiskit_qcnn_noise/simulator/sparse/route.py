@@ -17,6 +17,7 @@ from qiskit_qcnn_noise.simulator.operations import Part, Read
 from qiskit_qcnn_noise.simulator.sparse.expansion import Expansion, ExpansionWriter, Walk
 
 ANY_ANGLE = np.pi / 4
+FAR_QUICKER = 4  # by entries, of which about half are sums that a step must run
 HEADROOM = 2  # between the expected bound and max_error
 _LEVEL = 4  # by which each level lowers the expected bound
 _BLIND_LEVELS = 3
@@ -31,12 +32,14 @@ def room_for(reads: int) -> int:
 
 
 class _Bounded(Program):
-    """A program of one expansion or exact part a read. It gives all values, and then all bounds."""
+    """A program of expansions and exact parts. It gives all their values, and then all bounds."""
 
-    def __init__(self, members: list[Expansion | Part], cones: list[Part], weights: int) -> None:
-        super().__init__(cones, (), weights, 2 * len(members))
-        self.members, count = members, len(members)
-        self.exact = [count + i for i, each in enumerate(members) if isinstance(each, Part)]
+    def __init__(
+        self, members: Sequence[Expansion | Part], cones: list[Part], weights: int
+    ) -> None:
+        super().__init__(cones, (), weights, 2 * len(cones))
+        self.members, parts = members, [each for each in members if isinstance(each, Part)]
+        self.exact = [len(cones) + read.column for part in parts for read in part.reads]
         self._state_size = max(
             costs.state_size(each.width, each.mixed) if isinstance(each, Part) else each.size
             for each in members
@@ -44,14 +47,14 @@ class _Bounded(Program):
 
     @cached_property
     def tile_cost(self) -> float:
-        return sum(costs.part_cost(m) if isinstance(m, Part) else m.cost for m in self.members)
+        return sum(map(_cost, self.members))
 
     @cached_property
     def _tables(self) -> tuple[np.ndarray, np.ndarray]:
         return assemble(
-            partial(PartWriter, _renumbered(each, index), Wiring(), self._blocks)
+            partial(PartWriter, each, Wiring(), self._blocks)
             if isinstance(each, Part)
-            else partial(ExpansionWriter, each, (index, index + len(self.members)))
+            else partial(ExpansionWriter, each, (index, index + len(self.parts)))
             for index, each in enumerate(self.members)
         )
 
@@ -59,8 +62,10 @@ class _Bounded(Program):
         return super()._is_narrow(rows) and (bool(self.exact) or 4 * rows <= LANES)
 
 
-def _renumbered(part: Part, column: int) -> Part:
-    return part._replace(reads=(Read(column, part.reads[0].pauli),))
+def _cost(member: Expansion | Part) -> float:
+    return (
+        costs.part_cost(member) if isinstance(member, Part) else costs.CYCLES_PER_TERM * member.size
+    )
 
 
 class SparseRoute:
@@ -72,16 +77,23 @@ class SparseRoute:
     Args:
         is_blind: Keep the terms that matter for any angles, so that no value depends on earlier
             calls. Otherwise, and at the higher levels, keep those that matter near the weights.
+        exact: Gives the exact parts for all reads, in case few expansions turn out to pay.
     """
 
     def __init__(
-        self, parts: Sequence[Part], num_weights: int, max_error: float, is_blind: bool
+        self,
+        parts: Sequence[Part],
+        num_weights: int,
+        max_error: float,
+        is_blind: bool,
+        exact: Callable[[], list[Part]] | None = None,
     ) -> None:
         self.parts, self.max_error, self.is_blind = parts, max_error, is_blind
         self.floats_per_weight_set = self._num_weights = num_weights
         self._columns = np.argsort([part.reads[0].column for part in parts])
         self._walks: dict[int, Walk] = {}
         self._programs: dict[tuple[int | None, int], _Bounded] = {}
+        self._exact = exact
         self._anchor: np.ndarray | None = None
 
     def of(self, parts: Sequence[Part]) -> "SparseRoute":
@@ -109,20 +121,37 @@ class SparseRoute:
         if found and found.estimate <= target:
             return found
         if fits := costs.fits(exact := cheapest(cone)):
-            room = min(room, int(costs.part_cost(exact) / costs.CYCLES_PER_TERM))
+            room = min(room, int(_cost(exact) / costs.CYCLES_PER_TERM / FAR_QUICKER))
         found = walk.expand(shares, target, room)
         if found is None or (fits and found.estimate > target):
             return exact
-        if room > _SLOW_ROOM and found.estimate > _HOPELESS * self.max_error:
+        if room > _SLOW_ROOM and found.estimate > _HOPELESS * max(self.max_error, target):
             raise self._unmet(HEADROOM * found.estimate)  # before all other reads take as long
         return found
+
+    def _members(
+        self, reads: Sequence[int], level: int, weights: np.ndarray
+    ) -> Sequence[Expansion | Part]:
+        members: list[Expansion | Part] = []
+        spent, whole, budget = 0.0, None, np.inf
+        for column, read in enumerate(reads):
+            if isinstance(member := self._member(read, level, weights), Part):
+                member = member._replace(reads=(Read(column, member.reads[0].pauli),))
+                if whole is None and self._exact and not level:
+                    whole = self._exact()
+                    budget = sum(map(_cost, whole)) / 2 if all(map(costs.fits, whole)) else np.inf
+            members.append(member)
+            spent += _cost(member)
+            if whole and spent * len(reads) / len(members) > budget:
+                return whole
+        return members
 
     def _program(self, read: int | None, level: int, weights: np.ndarray) -> _Bounded:
         """That of one read, or of all."""
         if (read, level) not in self._programs:
             reads = range(len(self.parts)) if read is None else [read]
-            members = [self._member(each, level, weights) for each in reads]
             cones = [self.parts[self._columns[each]] for each in reads]
+            members = self._members(reads, level, weights)
             self._programs[read, level] = _Bounded(members, cones, self._num_weights)
         return self._programs[read, level]
 
@@ -172,7 +201,8 @@ class SparseRoute:
 
     def bounded(self, rows: np.ndarray, weight_sets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """`values`, and the bound of each row and read."""
-        return self._climb(rows, weight_sets[0], lambda p, r: (p.values(r, weight_sets), None))[:2]
+        centre = np.median(weight_sets, axis=0) if len(weight_sets) > 1 else weight_sets[0]
+        return self._climb(rows, centre, lambda p, r: (p.values(r, weight_sets), None))[:2]
 
     def values(self, rows: np.ndarray, weight_sets: np.ndarray) -> np.ndarray:
         return self.bounded(rows, weight_sets)[0]
