@@ -97,7 +97,7 @@ class Place:
                 else Device(backend, self.shots, device_options)
             )
             device.rng, self.shots, self.device = self.rng, device.shots, device
-            self._source = device.runner
+            device.max_error, self._source = max_error, device.runner
         elif estimator is not None:
             self._source = partial(EstimatorRunner, estimator=estimator, shots=self.shots)
         else:

@@ -29,6 +29,7 @@ from qiskit_qcnn_noise.models.validation import Samples, in_double
 from qiskit_qcnn_noise.neural_networks.circuit_network import CircuitNetwork
 from qiskit_qcnn_noise.neural_networks.network import QuantumNetwork
 from qiskit_qcnn_noise.neural_networks.objective import Data, Objective
+from qiskit_qcnn_noise.noise.calibration import as_formerly
 from qiskit_qcnn_noise.noise.mixture import Mixture
 from qiskit_qcnn_noise.noise.report import NoiseReport
 from qiskit_qcnn_noise.storage import fingerprint
@@ -328,12 +329,19 @@ class Model(BaseEstimator, ABC):
         if self.checkpoint or network.place.device:
             identity = identity_with()
         if self.checkpoint:
-            former = identity_with(block_noise="channel")  # the default of version 0.1
+            former = partial(  # as version 0.1 would have had the same call
+                identity_with,
+                block_noise="channel",
+                max_error=MAX_ERROR,
+                noise=as_formerly(self.noise),
+            )
             if left := Checkpoint(self.checkpoint).unfinished(
                 *() if one_epoch else (identity, former)
             ):
                 state, settings = left["state"], _EARLIER | left["settings"]
-                self.block_noise, self.max_error = settings["block_noise"], settings["max_error"]
+                self.__dict__.update(
+                    {k: settings[k] for k in ("noise", "block_noise", "max_error")}
+                )
                 self.__dict__.update({name: state.get(name, {}) for name in _LEARNT})
                 self._connect(stream)
                 resumed = TrainingState(**state["record"]), state["stream"]

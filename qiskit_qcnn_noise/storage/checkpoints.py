@@ -19,10 +19,12 @@ class Checkpoint:
     def __init__(self, path: StrPath) -> None:
         self._path, self._due = Path(path), 0.0
 
-    def unfinished(self, identity: str = "", former: str = "") -> dict[str, Any] | None:
+    def unfinished(
+        self, identity: str = "", former: Callable[[], str] = str
+    ) -> dict[str, Any] | None:
         """What the fit of this identity left behind, if anything. Raises if another fit did.
 
-        ``former`` is the identity that version 0.1, with its defaults, gave the same call.
+        ``former`` gives the identity that version 0.1, with its defaults, gave the same call.
         """
         if not self._path.exists():
             return None
@@ -31,7 +33,7 @@ class Checkpoint:
             content = from_plain(plain)
         found, expected = content["state"].get("unfinished"), identity
         if "_unfinished" in content["state"]:
-            found, expected = content["state"]["_unfinished"], former
+            found, expected = content["state"]["_unfinished"], former()
         if found not in (None, expected):
             raise ValueError(
                 f"{self._path} holds an unfinished fit with other settings or data. Repeat that "

@@ -117,6 +117,15 @@ def test_a_wide_fit_sends_the_jobs_that_were_priced():
     assert record["usage"]["qpu_seconds"] == pytest.approx(price.qpu_seconds)
 
 
+def test_the_networks_max_error_is_kept():
+    def bounds(max_error):
+        network = qn.QMLP(30, 2, 2, reencode=True, backend=fez(), max_error=max_error)
+        return network.error_bound(*case(network, 2))
+
+    assert 1e-6 < bounds(1e-2).max() <= 1e-2
+    assert bounds(1e-6).max() <= 1e-6
+
+
 def test_what_our_simulator_refuses_is_left_to_aer_if_it_fits_there(monkeypatch):
     monkeypatch.setattr(wide_fakes, "_MAX_MITIGATED_QUBITS", 1)
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from qiskit_ibm_runtime.fake_provider import FakeManilaV2
 
 import qiskit_qcnn_noise as qn
 
@@ -20,6 +21,10 @@ FITS = {
     "qmlp": lambda: (qn.QMLPClassifier(batch_size=20, **COMMON), X),
     "noisy qcnn": lambda: (
         qn.QCNNClassifier(noise=qn.noise.coherent_model(0.05, 0.1), **COMMON),
+        X,
+    ),
+    "device": lambda: (
+        qn.QMLPClassifier(noise=qn.noise.device_model(FakeManilaV2(), 3), **COMMON),
         X,
     ),
     "states": lambda: (qn.QCNNRegressor(**COMMON), STATES),
