@@ -16,7 +16,6 @@ from qiskit_qcnn_noise.simulator.assembly import tables
 from qiskit_qcnn_noise.simulator.assembly.fusion import merge_fixed
 from qiskit_qcnn_noise.simulator.assembly.records import Pool, Writer
 from qiskit_qcnn_noise.simulator.cones.leaving import early_ends
-from qiskit_qcnn_noise.simulator.costs import CYCLES_PER_TERM
 from qiskit_qcnn_noise.simulator.kernels import layout as at
 from qiskit_qcnn_noise.simulator.kernels.sums import SOURCE_BITS
 from qiskit_qcnn_noise.simulator.operations import Fixed, Operation, Part, Rotation
