@@ -40,7 +40,7 @@ from .optimizers.step_rules import Adagrad as Adagrad, Adam as Adam, BoldDriver 
 from .primitives.exact_estimator import ExactEstimator as ExactEstimator
 from .primitives.noisy_estimator import NoisyEstimator as NoisyEstimator
 from .simulator.costs import TooLargeError as TooLargeError
-from .storage.options import register as register
+from .storage.registry import register as register
 from .studies.sweeps import sweep as sweep
 
 __version__: str

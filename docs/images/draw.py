@@ -11,7 +11,7 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 import qiskit_qcnn_noise as qn
-from qiskit_qcnn_noise.studies.report import STYLE
+from qiskit_qcnn_noise.studies.pages import STYLE
 from qiskit_qcnn_noise.studies.reproduction.qcnn import ONE_SEED, train
 from qiskit_qcnn_noise.studies.reproduction.study import Study
 

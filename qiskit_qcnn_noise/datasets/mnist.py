@@ -17,7 +17,7 @@ from sklearn.datasets import fetch_openml
 
 from qiskit_qcnn_noise.datasets.split import Split
 from qiskit_qcnn_noise.utils.checks import check_count
-from qiskit_qcnn_noise.utils.files import StrPath
+from qiskit_qcnn_noise.utils.writing import StrPath
 
 _SIDE = 28
 _OPENML_ID = 554  # mnist_784: the 60,000 training images, then the 10,000 test images

@@ -15,7 +15,7 @@ from qiskit_qcnn_noise.noise.formulas import suggest_epsilon
 from qiskit_qcnn_noise.primitives.exact_estimator import ExactEstimator
 from qiskit_qcnn_noise.runner import WeightSets
 from qiskit_qcnn_noise.storage import fingerprint
-from qiskit_qcnn_noise.storage.options import register
+from qiskit_qcnn_noise.storage.registry import register
 from qiskit_qcnn_noise.utils.checks import check_choice, check_count, check_positive
 
 Jacobians = tuple[np.ndarray, np.ndarray | None, np.ndarray]

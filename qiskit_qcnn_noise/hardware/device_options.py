@@ -8,7 +8,7 @@ from typing import Any
 
 from qiskit_qcnn_noise.hardware.budget import Budget
 from qiskit_qcnn_noise.hardware.job_limits import MAX_EXECUTIONS
-from qiskit_qcnn_noise.storage.options import register
+from qiskit_qcnn_noise.storage.registry import register
 from qiskit_qcnn_noise.utils.checks import check_choice, check_count, check_positive, check_range
 
 

@@ -15,7 +15,7 @@ from qiskit_aer import AerSimulator
 
 from qiskit_qcnn_noise.hardware.rounds import Round
 from qiskit_qcnn_noise.hardware.terms import Terms
-from qiskit_qcnn_noise.storage.targets import target_to_data
+from qiskit_qcnn_noise.storage.target_data import target_to_data
 
 
 def open_journals(

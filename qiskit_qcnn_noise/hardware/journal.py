@@ -16,7 +16,7 @@ from typing import Any
 from filelock import BaseFileLock, FileLock, Timeout
 
 from qiskit_qcnn_noise.storage import fingerprint
-from qiskit_qcnn_noise.utils.files import write_atomically
+from qiskit_qcnn_noise.utils.writing import write_atomically
 
 FORMAT = 2
 

@@ -7,7 +7,7 @@ from qiskit.quantum_info import SparseObservable
 
 from qiskit_qcnn_noise.models.base import Model
 from qiskit_qcnn_noise.models.supervised import Classifier, Regressor
-from qiskit_qcnn_noise.storage.options import register
+from qiskit_qcnn_noise.storage.registry import register
 
 
 @dataclass(repr=False, eq=False)

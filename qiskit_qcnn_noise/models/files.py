@@ -12,8 +12,8 @@ from qiskit_qcnn_noise.noise.errors import NOISELESS
 from qiskit_qcnn_noise.storage import NotPlainError, describe, from_plain
 from qiskit_qcnn_noise.storage.envelope import read, unpack
 from qiskit_qcnn_noise.storage.models import blaming
-from qiskit_qcnn_noise.storage.options import registered_class
-from qiskit_qcnn_noise.utils.files import StrPath, write_atomically
+from qiskit_qcnn_noise.storage.registry import registered_class
+from qiskit_qcnn_noise.utils.writing import StrPath, write_atomically
 
 
 def save(model: Any, path: StrPath) -> None:

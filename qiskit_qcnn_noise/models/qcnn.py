@@ -24,7 +24,7 @@ from qiskit_qcnn_noise.models.supervised import Classifier, Regressor
 from qiskit_qcnn_noise.models.validation import Samples, read_table
 from qiskit_qcnn_noise.neural_networks.network import QuantumNetwork
 from qiskit_qcnn_noise.neural_networks.qcnn import QCNN
-from qiskit_qcnn_noise.storage.options import register
+from qiskit_qcnn_noise.storage.registry import register
 from qiskit_qcnn_noise.utils.checks import check_choice, check_count
 
 _MOST_PADDED_QUBITS = 10

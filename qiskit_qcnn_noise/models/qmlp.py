@@ -11,7 +11,7 @@ from qiskit_qcnn_noise.models.encoding import ANGLES
 from qiskit_qcnn_noise.models.supervised import Classifier, Regressor
 from qiskit_qcnn_noise.neural_networks.network import QuantumNetwork
 from qiskit_qcnn_noise.neural_networks.qmlp import QMLP, DeepQMLP
-from qiskit_qcnn_noise.storage.options import register
+from qiskit_qcnn_noise.storage.registry import register
 
 _OF_THE_DESIGN = (
     "num_layers",

@@ -9,7 +9,7 @@ import numpy as np
 from qiskit_machine_learning.utils import loss_functions as upstream
 
 from qiskit_qcnn_noise.circuits.observables import PauliSums
-from qiskit_qcnn_noise.storage.options import register
+from qiskit_qcnn_noise.storage.registry import register
 from qiskit_qcnn_noise.utils.checks import check_choice, check_numbers
 from qiskit_qcnn_noise.utils.jit import kernel
 

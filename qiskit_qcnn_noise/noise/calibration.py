@@ -14,7 +14,7 @@ from qiskit_qcnn_noise.noise.device_errors import READOUT, device_channels, scal
 from qiskit_qcnn_noise.storage.codec import add_kind
 from qiskit_qcnn_noise.storage.kind import Kind
 from qiskit_qcnn_noise.storage.noise_models import add_errors, model_parts
-from qiskit_qcnn_noise.storage.targets import stored_target, target_from_data, target_to_data
+from qiskit_qcnn_noise.storage.target_data import stored_target, target_from_data, target_to_data
 from qiskit_qcnn_noise.utils.checks import check_range
 
 _TABLES = frozenset(vars(NoiseModel()))  # the attributes in which Aer keeps a model's errors

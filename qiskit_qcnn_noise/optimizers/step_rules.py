@@ -9,7 +9,7 @@ import numpy as np
 from qiskit_machine_learning.optimizers import Optimizer, OptimizerResult, OptimizerSupportLevel
 
 from qiskit_qcnn_noise.optimizers.loop import FunctionProblem, Progress, State, descend
-from qiskit_qcnn_noise.storage.options import register
+from qiskit_qcnn_noise.storage.registry import register
 from qiskit_qcnn_noise.utils.checks import check_count, check_positive, check_range
 
 _SCATTERS_OF_TOLERANCE = 4.0

@@ -6,7 +6,7 @@ make it run anything else.
 
 from qiskit_qcnn_noise.storage.codec import NotPlainError, from_plain, to_plain
 from qiskit_qcnn_noise.storage.fingerprints import UnidentifiableError, describe, fingerprint
-from qiskit_qcnn_noise.storage.options import UnregisteredError
+from qiskit_qcnn_noise.storage.registry import UnregisteredError
 
 __all__ = [
     "NotPlainError",

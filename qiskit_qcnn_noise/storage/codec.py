@@ -8,12 +8,19 @@ from typing import Any
 from qiskit.circuit import Parameter, ParameterVector, ParameterVectorElement
 from qiskit.circuit.parametertable import ParameterView
 
-from qiskit_qcnn_noise.storage import arrays, circuits, noise_models, options, size_limits, targets
+from qiskit_qcnn_noise.storage import (
+    arrays,
+    circuits,
+    noise_models,
+    registry,
+    size_limits,
+    target_data,
+)
 from qiskit_qcnn_noise.storage.kind import Kind, NotPlainError
 
 _KINDS = {
     kind.name: kind
-    for table in (arrays, circuits, noise_models, targets, options)
+    for table in (arrays, circuits, noise_models, target_data, registry)
     for kind in table.KINDS
 }
 

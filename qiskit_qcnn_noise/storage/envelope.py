@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from qiskit_qcnn_noise.storage.size_limits import MAX_BYTES, MAX_DEPTH, MAX_MARKS, LimitError
-from qiskit_qcnn_noise.utils.files import StrPath
 from qiskit_qcnn_noise.utils.version import VERSION
+from qiskit_qcnn_noise.utils.writing import StrPath
 
 FORMAT_VERSION = 2
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from qiskit_qcnn_noise.storage import NotPlainError, describe, to_plain
 from qiskit_qcnn_noise.storage.envelope import pack
-from qiskit_qcnn_noise.storage.options import UnregisteredError, registered_name
+from qiskit_qcnn_noise.storage.registry import UnregisteredError, registered_name
 from qiskit_qcnn_noise.storage.size_limits import LimitError
 
 _PLACES = ("backend", "estimator")

@@ -1,4 +1,5 @@
 from . import recipes as recipes
+from .pages import write_report as write_report
 from .plots import (
     plot_decision_regions as plot_decision_regions,
     plot_gradient_ratios as plot_gradient_ratios,
@@ -6,7 +7,6 @@ from .plots import (
     plot_metric as plot_metric,
     plot_phase_diagram as plot_phase_diagram,
 )
-from .report import write_report as write_report
 from .reproduction.rerun import reproduce as reproduce
 from .reproduction.study import ReproductionError as ReproductionError
 from .results import histories as histories, load_sweep as load_sweep, summarize as summarize

@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from qiskit_qcnn_noise.studies.store import Run, Store
-from qiskit_qcnn_noise.utils.files import StrPath
+from qiskit_qcnn_noise.utils.writing import StrPath
 
 METRICS = ("train_loss", "train_score", "test_loss", "test_score")
 _PER_RUN = ("seed", *METRICS, "error", "run")

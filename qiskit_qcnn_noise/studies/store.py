@@ -11,7 +11,7 @@ from qiskit_qcnn_noise.models.files import loads
 from qiskit_qcnn_noise.storage import from_plain, to_plain
 from qiskit_qcnn_noise.storage.envelope import pack, read, unpack
 from qiskit_qcnn_noise.storage.models import blaming
-from qiskit_qcnn_noise.utils.files import StrPath, write_atomically
+from qiskit_qcnn_noise.utils.writing import StrPath, write_atomically
 
 
 @dataclass

@@ -26,8 +26,8 @@ from qiskit_qcnn_noise.studies.results import table
 from qiskit_qcnn_noise.studies.store import Run, RunRecord, Store, make_folder
 from qiskit_qcnn_noise.studies.workers import run_locally, run_on_dask
 from qiskit_qcnn_noise.utils.checks import check_choice, check_count
-from qiskit_qcnn_noise.utils.files import StrPath
 from qiskit_qcnn_noise.utils.version import VERSION
+from qiskit_qcnn_noise.utils.writing import StrPath
 
 
 def sweep(

@@ -23,7 +23,7 @@ from qiskit_qcnn_noise.noise import calibration
 from qiskit_qcnn_noise.noise.calibration import device_model
 from qiskit_qcnn_noise.noise.errors import ErrorTable
 from qiskit_qcnn_noise.storage import fingerprint
-from qiskit_qcnn_noise.storage.targets import target_from_data, target_to_data
+from qiskit_qcnn_noise.storage.target_data import target_from_data, target_to_data
 
 
 def density_matrix(circuit, model):

@@ -23,7 +23,7 @@ from qiskit_qcnn_noise.hardware.services.fake_circuits import with_decay
 from qiskit_qcnn_noise.hardware.services.runtime import RuntimeService
 from qiskit_qcnn_noise.hardware.services.wide_fakes import WideFake
 from qiskit_qcnn_noise.noise.calibration import aer_model
-from qiskit_qcnn_noise.storage.targets import target_to_data
+from qiskit_qcnn_noise.storage.target_data import target_to_data
 from qiskit_qcnn_noise.transpiling.targets import operations
 
 _SHOTS_PER_PUB = 1_000_000

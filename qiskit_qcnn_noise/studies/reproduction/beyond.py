@@ -11,8 +11,8 @@ from qiskit_qcnn_noise.datasets.split import Split
 from qiskit_qcnn_noise.noise import builders
 from qiskit_qcnn_noise.noise.injectors import AdversarialNoise, DepolarizingNoise, GaussianNoise
 from qiskit_qcnn_noise.studies import recipes
+from qiskit_qcnn_noise.studies.pages import Picture, Section
 from qiskit_qcnn_noise.studies.plots import plot_metric
-from qiskit_qcnn_noise.studies.report import Picture, Section
 from qiskit_qcnn_noise.studies.reproduction.comparison import heading, summary_table
 from qiskit_qcnn_noise.studies.reproduction.qcnn import ONE_SEED, TEN_SEEDS, curves
 from qiskit_qcnn_noise.studies.reproduction.study import Study

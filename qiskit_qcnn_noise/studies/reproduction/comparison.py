@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from qiskit_qcnn_noise.studies.report import Claim, Verdict, with_error
+from qiskit_qcnn_noise.studies.pages import Claim, Verdict, with_error
 from qiskit_qcnn_noise.studies.reproduction.published import Table
 from qiskit_qcnn_noise.studies.results import METRICS, summarize
 

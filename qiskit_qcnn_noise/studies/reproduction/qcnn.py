@@ -12,8 +12,8 @@ from qiskit_qcnn_noise.datasets.phases import load_phase_states, phase_grid
 from qiskit_qcnn_noise.datasets.split import Split
 from qiskit_qcnn_noise.noise.injectors import AdversarialNoise, DepolarizingNoise, GaussianNoise
 from qiskit_qcnn_noise.studies import recipes
+from qiskit_qcnn_noise.studies.pages import Claim, Picture, Section
 from qiskit_qcnn_noise.studies.plots import plot_loss_curves, plot_metric, plot_phase_diagram
-from qiskit_qcnn_noise.studies.report import Claim, Picture, Section
 from qiskit_qcnn_noise.studies.reproduction import published
 from qiskit_qcnn_noise.studies.reproduction.comparison import (
     ACCURACY_TOLERANCE,

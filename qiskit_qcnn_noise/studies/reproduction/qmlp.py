@@ -8,8 +8,8 @@ import pandas as pd
 from qiskit_qcnn_noise.datasets.stand_ins import STAND_INS, make_stand_in
 from qiskit_qcnn_noise.noise.calibration import device_model
 from qiskit_qcnn_noise.studies import recipes
+from qiskit_qcnn_noise.studies.pages import Claim, Picture, Section, with_error
 from qiskit_qcnn_noise.studies.plots import plot_decision_regions, plot_loss_curves, plot_metric
-from qiskit_qcnn_noise.studies.report import Claim, Picture, Section, with_error
 from qiskit_qcnn_noise.studies.reproduction.comparison import (
     Effect,
     by_seed,

@@ -11,13 +11,13 @@ import pandas as pd
 from sklearn.exceptions import FitFailedWarning
 
 from qiskit_qcnn_noise.studies.assignments import versions
-from qiskit_qcnn_noise.studies.report import Section, cell, write_page
+from qiskit_qcnn_noise.studies.pages import Section, cell, write_page
 from qiskit_qcnn_noise.studies.reproduction.catalog import EXPERIMENTS, QUICK
 from qiskit_qcnn_noise.studies.reproduction.study import ReproductionError, Study
 from qiskit_qcnn_noise.studies.results import METRICS
 from qiskit_qcnn_noise.studies.store import make_folder
 from qiskit_qcnn_noise.utils.checks import check_choice
-from qiskit_qcnn_noise.utils.files import StrPath, write_atomically
+from qiskit_qcnn_noise.utils.writing import StrPath, write_atomically
 
 _SOURCES = (
     "The experiments are those of Fan, Lau and Kwek on a QCNN under noise, and of Alam and Ghosh "

@@ -9,8 +9,8 @@ from sklearn.base import clone
 
 from qiskit_qcnn_noise.noise import formulas
 from qiskit_qcnn_noise.noise.injectors import DepolarizingNoise, GaussianNoise
+from qiskit_qcnn_noise.studies.pages import Claim, Picture, Section
 from qiskit_qcnn_noise.studies.plots import plot_gradient_ratios
-from qiskit_qcnn_noise.studies.report import Claim, Picture, Section
 from qiskit_qcnn_noise.studies.reproduction.comparison import (
     STANDARD_ERRORS,
     Effect,

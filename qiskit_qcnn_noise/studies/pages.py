@@ -16,7 +16,7 @@ from matplotlib.rcsetup import cycler
 from qiskit_qcnn_noise.studies.assignments import versions
 from qiskit_qcnn_noise.studies.plots import plot_loss_curves, plot_metric, varying_columns
 from qiskit_qcnn_noise.studies.results import METRICS, histories, setting_columns, summarize
-from qiskit_qcnn_noise.utils.files import StrPath, write_atomically
+from qiskit_qcnn_noise.utils.writing import StrPath, write_atomically
 
 STYLE: dict[Any, Any] = {
     "axes.prop_cycle": cycler(

@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-from qiskit_qcnn_noise.utils.files import write_atomically
+from qiskit_qcnn_noise.utils.writing import write_atomically
 
 
 def test_replaces_the_contents_and_leaves_nothing_else(tmp_path):

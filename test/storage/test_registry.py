@@ -7,7 +7,7 @@ from qiskit_qcnn_noise.storage import (
     NotPlainError,
     UnregisteredError,
     from_plain,
-    options,
+    registry,
     to_plain,
 )
 
@@ -15,7 +15,7 @@ from qiskit_qcnn_noise.storage import (
 @pytest.fixture(autouse=True)
 def _own_registry(monkeypatch):
     qn.Adam()
-    monkeypatch.setattr(options, "REGISTERED", dict(options.REGISTERED))
+    monkeypatch.setattr(registry, "REGISTERED", dict(registry.REGISTERED))
 
 
 def defined(name, module):
@@ -37,7 +37,7 @@ def test_a_rerun_cell_replaces_the_class_and_its_earlier_objects_still_save():
 
 def test_a_class_is_found_in_another_module_unless_it_has_a_namesake():
     stored = to_plain(defined("Drift", "__main__")(0.2))
-    del options.REGISTERED["__main__.Drift"]
+    del registry.REGISTERED["__main__.Drift"]
     with pytest.raises(UnregisteredError, match="__main__.Drift is not registered"):
         from_plain(stored)
     moved = defined("Drift", "mine")
