@@ -24,7 +24,7 @@ _QUICK = 1e6  # cycles for a tile of rows, or for each 50 reads: a third of a mi
 _SMALL_STATE = 4**8  # parts that are quick, or have no larger state, stay exact
 _SLOW = 2e9  # under this, the sparse method must win for any angles, and not only for small ones
 _BLIND_ROOM, _PROBE_ROOM = 2**16, 2**19
-_MODEST_ANGLE, _USELESS = 0.25, 0.1
+_SMALL_ANGLE, _MODEST_ANGLE, _USELESS = 0.25, 0.35, 0.1
 
 
 def is_costly(parts: Sequence[Part], cost: float) -> bool:
@@ -99,8 +99,8 @@ def _sparse_route(
     if not (is_blind or (max_error and (not fit or _cost(parts) > _SLOW))):
         return None
     # Where nothing else fits, only what is hopeless is refused before the weights are known.
-    target = target if fit else max(max_error, _USELESS)
-    if not is_blind and (bound := expected_bound(_MODEST_ANGLE, target, _PROBE_ROOM)) > target:
+    angle, target = (_SMALL_ANGLE, target) if fit else (_MODEST_ANGLE, max(max_error, _USELESS))
+    if not is_blind and (bound := expected_bound(angle, target, _PROBE_ROOM)) > target:
         widest = max(exact, key=lambda part: costs.state_size(part.width, part.mixed))
         costs.check_memory(
             2 * costs.state_size(widest.width, widest.mixed),
