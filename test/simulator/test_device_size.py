@@ -17,6 +17,7 @@ from qiskit_machine_learning.neural_networks import EstimatorQNN
 import qiskit_qcnn_noise as qn
 from qiskit_qcnn_noise.simulator.assembly.writer import Wiring
 from qiskit_qcnn_noise.simulator.costs import MEMORY_VARIABLE
+from qiskit_qcnn_noise.simulator.planning import wide
 from test import references as ref
 
 DAMPING = qn.noise.amplitude_damping_model(0.002, 0.01)
@@ -129,14 +130,15 @@ def test_shots_scatter_around_it():
 
 
 def test_a_bound_out_of_reach_is_an_error_that_names_one_within_it(monkeypatch):
-    monkeypatch.setenv(MEMORY_VARIABLE, "0.008")
-    rows, weights = point(network := on_fez(max_error=1e-7))
+    monkeypatch.setenv(MEMORY_VARIABLE, "0.015")
+    monkeypatch.setattr(wide, "_USELESS", 1)  # in so little memory it would be refused when built
+    rows, weights = point(network := grid(max_error=1e-7))
     with pytest.raises(qn.TooLargeError, match="not max_error=1e-07") as caught:
         network.forward(rows, weights)
     within = float(re.search(r"bound of about ([\de.-]+\d)", str(caught.value))[1])
-    assert 0 < on_fez(max_error=within).error_bound(rows, weights).max() <= within
+    assert 0 < grid(max_error=within).error_bound(rows, weights).max() <= within
     with pytest.raises(qn.TooLargeError, match="needs .* GB"):
-        on_fez(max_error=0)
+        grid(max_error=0)
 
 
 @pytest.mark.parametrize("width", [4, 8])

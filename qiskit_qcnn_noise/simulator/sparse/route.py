@@ -179,12 +179,14 @@ class SparseRoute:
                     self._programs, self._anchor = dict(kept), None
                     return self._climb(rows, weights, run)
                 if self._is_aware(level) and self._is_full(read, level):
-                    raise self._unmet(bounds[failing, read].max())
+                    break
                 level += 1
                 values[:, failing, column], bounds[failing, column], back = attempt(
                     read, level, rows[failing]
                 )
                 runs.append((failing, column, back))
+        if (bounds > self.max_error).any():
+            raise self._unmet(bounds.max())
         return np.ascontiguousarray(values), bounds, runs
 
     def _is_full(self, read: int, level: int) -> bool:
