@@ -64,8 +64,8 @@ class Planner:
     def _shared(self) -> Route | None:
         """The route that evolves the observables, where there is one."""
         parts, first = self._parts, self._parts[0]
-        if first.cut or isinstance(self.direct, SparseRoute):
-            return None
+        if first.cut or (isinstance(self.direct, SparseRoute) and self.direct.max_error):
+            return None  # whether a value is exact must not depend on the batch
         if first.loaded:
             if first.loaded < len(first.qubits) or any(map(reads_rows, first.operations)):
                 return None

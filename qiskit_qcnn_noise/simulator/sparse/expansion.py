@@ -14,14 +14,12 @@ from qiskit_qcnn_noise.circuits.expressions import evaluate
 from qiskit_qcnn_noise.noise.pauli_basis import LETTERS
 from qiskit_qcnn_noise.simulator.assembly import tables
 from qiskit_qcnn_noise.simulator.assembly.fusion import merge_fixed
-from qiskit_qcnn_noise.simulator.assembly.records import Pool, Writer
+from qiskit_qcnn_noise.simulator.assembly.records import Pool
 from qiskit_qcnn_noise.simulator.cones.leaving import early_ends
-from qiskit_qcnn_noise.simulator.kernels import layout as at
-from qiskit_qcnn_noise.simulator.kernels.sums import SOURCE_BITS
 from qiskit_qcnn_noise.simulator.operations import Fixed, Operation, Part, Rotation
 from qiskit_qcnn_noise.simulator.sparse import recorder
 
-_ONE, _NO_ROWS = np.ones(1), np.empty((0, 0))
+_NO_ROWS = np.empty((0, 0))
 _AGAINST_ZERO = np.outer([1.0, 0, 0, 1], [1, 0, 0, 0])  # I and Z count as 1, X and Y as 0
 _FIRST_GUESS, _ALL_TERMS = 6, 200  # powers of 2 by which a cut-off lies under its target, and 1
 _LEAST_SHARE = 0.1**2  # so that an angle near 0 keeps the terms that hold its slope
@@ -150,46 +148,3 @@ def _tidied(
     )
     tidy = recorder.Entries(numbers[nodes.sources[kept]], nodes.factors[kept], nodes.steps[kept])
     return tidy, len(needed), merged
-
-
-class ExpansionWriter(Writer):
-    """The writer of an expansion, whose value and bound go to the two ``columns``."""
-
-    def __init__(
-        self, expansion: Expansion, columns: tuple[int, int], words: Pool, constants: Pool
-    ) -> None:
-        super().__init__(words, constants)
-        self._expansion, self._columns = expansion, columns
-        self.state = self.footprint = len(expansion.nodes.steps)
-
-    def write(self) -> list[int]:
-        operations, nodes, needed, leaks, *_ = self._expansion
-        registers = np.full(len(operations) + 1, -2)  # the last stands for FIXED
-        used = np.union1d(nodes.steps, leaks.steps // 2)[1:].tolist()
-        rotations = {step: each for step in used if isinstance(each := operations[step], Rotation)}
-        for reads_inputs in (False, True):
-            shared = len(self.tape.code), self.tape.size
-            for step, (_, _, angle, scale) in rotations.items():
-                if angle.reads_inputs == reads_inputs:
-                    registers[step] = self.tape.phases(((0, angle.node, scale),), 1)
-        pairs = nodes.sources[:, 0] | nodes.sources[:, 1] << SOURCE_BITS
-        table = self._words.add(np.append(pairs, leaks.sources))
-        data = self._constants.add(np.append(nodes.factors, leaks.factors))
-        result = _runs(registers[nodes.steps[1:needed]], 1)
-        others = _runs(registers[nodes.steps[needed:]], needed)
-        dropped = _runs(registers[leaks.steps // 2] + leaks.steps % 2, 0)
-        self._emit(at.FILL, count=1, data=self._constants.add_array(_ONE))
-        runs = self._words.add(result)
-        self._emit(at.SUMS, 1, spread=runs, count=len(result) // 2, table=table, data=data)
-        first_read = len(self._code)
-        self._emit(at.READ_ENTRIES, needed - 1, count=1, data=self._columns[0])
-        runs = self._words.add(np.append(others, dropped))
-        fields = {"inner": len(dropped) // 2, "count": len(others) // 2, "spread": runs}
-        self._emit(at.BOUND, needed, table=table, data=data, adjoint=self._columns[1], **fields)
-        return self._record(shared, first_read, 0, 0)
-
-
-def _runs(registers: np.ndarray, start: int) -> np.ndarray:
-    """Each run of equal registers, as that register and its end."""
-    ends = np.flatnonzero(np.diff(registers, append=-3))
-    return np.column_stack([registers[ends], start + ends + 1]).ravel()

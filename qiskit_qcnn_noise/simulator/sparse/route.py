@@ -1,20 +1,17 @@
 """The route that evaluates expansions, and widens one wherever its bound is passed."""
 
+import math
 from collections.abc import Callable, Sequence
-from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from qiskit_qcnn_noise.runner import Gradients, PullBack
 from qiskit_qcnn_noise.simulator import costs
-from qiskit_qcnn_noise.simulator.assembly.program import Program
-from qiskit_qcnn_noise.simulator.assembly.records import assemble
-from qiskit_qcnn_noise.simulator.assembly.writer import PartWriter, Wiring
 from qiskit_qcnn_noise.simulator.cones.leaving import cheapest
-from qiskit_qcnn_noise.simulator.kernels.simd import LANES
 from qiskit_qcnn_noise.simulator.operations import Part, Read
-from qiskit_qcnn_noise.simulator.sparse.expansion import Expansion, ExpansionWriter, Walk
+from qiskit_qcnn_noise.simulator.sparse.expansion import Expansion, Walk
+from qiskit_qcnn_noise.simulator.sparse.program import BoundedProgram, member_cost
 
 ANY_ANGLE = np.pi / 4
 FAR_QUICKER = 4  # by entries, of which about half are sums that a step must run
@@ -23,49 +20,14 @@ _LEVEL = 4  # by which each level lowers the expected bound
 _BLIND_LEVELS = 3
 _DRIFT = 0.02  # of a weight, beyond which an expansion that fails is made anew and not widened
 _SLOW_ROOM, _MAX_ROOM = 2**19, 2**23  # entries of one expansion; the most take seconds to record
-_HOPELESS = 4
+_HOPELESS = 4  # an expected bound so many times too large is not worth running
+
+_Run = Callable[[BoundedProgram, np.ndarray], Any]
 
 
 def room_for(reads: int) -> int:
     """The entries that each of so many expansions may have within the memory limit."""
     return int(min(costs.memory_limit() / (300 + 100 * reads), _MAX_ROOM))
-
-
-class _Bounded(Program):
-    """A program of expansions and exact parts. It gives all their values, and then all bounds."""
-
-    def __init__(
-        self, members: Sequence[Expansion | Part], cones: list[Part], weights: int
-    ) -> None:
-        super().__init__(cones, (), weights, 2 * len(cones))
-        self.members, parts = members, [each for each in members if isinstance(each, Part)]
-        self.exact = [len(cones) + read.column for part in parts for read in part.reads]
-        self._state_size = max(
-            costs.state_size(each.width, each.mixed) if isinstance(each, Part) else each.size
-            for each in members
-        )
-
-    @cached_property
-    def tile_cost(self) -> float:
-        return sum(map(_cost, self.members))
-
-    @cached_property
-    def _tables(self) -> tuple[np.ndarray, np.ndarray]:
-        return assemble(
-            partial(PartWriter, each, Wiring(), self._blocks)
-            if isinstance(each, Part)
-            else partial(ExpansionWriter, each, (index, index + len(self.parts)))
-            for index, each in enumerate(self.members)
-        )
-
-    def _is_narrow(self, rows: int) -> bool:
-        return super()._is_narrow(rows) and (bool(self.exact) or 4 * rows <= LANES)
-
-
-def _cost(member: Expansion | Part) -> float:
-    return (
-        costs.part_cost(member) if isinstance(member, Part) else costs.CYCLES_PER_TERM * member.size
-    )
 
 
 class SparseRoute:
@@ -92,40 +54,41 @@ class SparseRoute:
         self.floats_per_weight_set = self._num_weights = num_weights
         self._columns = np.argsort([part.reads[0].column for part in parts])
         self._walks: dict[int, Walk] = {}
-        self._programs: dict[tuple[int | None, int], _Bounded] = {}
         self._exact = exact
-        self._anchor: np.ndarray | None = None
+        # By read and level, each with the weights that it suits if it is not blind.
+        self._programs: dict[tuple[int | None, int], tuple[BoundedProgram, np.ndarray | None]] = {}
 
     def of(self, parts: Sequence[Part]) -> "SparseRoute":
         """The same method on other cones."""
         return SparseRoute(parts, self._num_weights, self.max_error, self.is_blind)
 
     def cost(self, rows: int, sets: int) -> float:
-        return costs.CYCLES_PER_CALL + 4e4 * len(self.parts) * sets * -(-rows // LANES)
-
-    def _target(self, level: int) -> float:
-        return self.max_error / HEADROOM / _LEVEL**level
+        if not self.is_blind:
+            return math.inf  # unknown until the weights are
+        return costs.CYCLES_PER_CALL + sets * self._program(None, 0, np.empty(0))[0].cost(rows)
 
     def _is_aware(self, level: int) -> bool:
         return not self.is_blind or level >= _BLIND_LEVELS
 
+    def _target(self, level: int) -> float:
+        tightenings = level - _BLIND_LEVELS * (self.is_blind and self._is_aware(level))
+        return self.max_error / HEADROOM / _LEVEL**tightenings
+
     def _member(self, read: int, level: int, weights: np.ndarray) -> Expansion | Part:
         cone, target = self.parts[self._columns[read]], self._target(level)
         walk = self._walks.get(read) or self._walks.setdefault(read, Walk(cone))
-        angles: np.ndarray | float = ANY_ANGLE
-        if self._is_aware(level):
-            angles = self._anchor = weights.copy() if self._anchor is None else self._anchor
-        shares = walk.shares(angles)
+        shares = walk.shares(weights if self._is_aware(level) else ANY_ANGLE)
         room = room_for(len(self.parts))
         found = walk.expand(shares, target, min(room, 2**14))  # quicker than any exact part to plan
         if found and found.estimate <= target:
             return found
         if fits := costs.fits(exact := cheapest(cone)):
-            room = min(room, int(_cost(exact) / costs.CYCLES_PER_TERM / FAR_QUICKER))
+            room = min(room, int(member_cost(exact) / costs.CYCLES_PER_TERM / FAR_QUICKER))
         found = walk.expand(shares, target, room)
         if found is None or (fits and found.estimate > target):
             return exact
-        if room > _SLOW_ROOM and found.estimate > _HOPELESS * max(self.max_error, target):
+        is_hopeless = found.estimate > _HOPELESS * max(self.max_error, target)
+        if is_hopeless and room > _SLOW_ROOM and self._is_aware(level):
             raise self._unmet(HEADROOM * found.estimate)  # before all other reads take as long
         return found
 
@@ -139,60 +102,61 @@ class SparseRoute:
                 member = member._replace(reads=(Read(column, member.reads[0].pauli),))
                 if whole is None and self._exact and not level:
                     whole = self._exact()
-                    budget = sum(map(_cost, whole)) / 2 if all(map(costs.fits, whole)) else np.inf
+                    budget = (
+                        sum(map(member_cost, whole)) / 2 if all(map(costs.fits, whole)) else np.inf
+                    )
             members.append(member)
-            spent += _cost(member)
+            spent += member_cost(member)
             if whole and spent * len(reads) / len(members) > budget:
                 return whole
         return members
 
-    def _program(self, read: int | None, level: int, weights: np.ndarray) -> _Bounded:
+    def _program(
+        self, read: int | None, level: int, weights: np.ndarray
+    ) -> tuple[BoundedProgram, np.ndarray | None]:
         """That of one read, or of all."""
-        if (read, level) not in self._programs:
+        if (found := self._programs.get((read, level))) is None:
             reads = range(len(self.parts)) if read is None else [read]
             cones = [self.parts[self._columns[each]] for each in reads]
-            members = self._members(reads, level, weights)
-            self._programs[read, level] = _Bounded(members, cones, self._num_weights)
-        return self._programs[read, level]
+            program = BoundedProgram(self._members(reads, level, weights), cones, self._num_weights)
+            anchor = weights.copy() if self._is_aware(level) else None
+            found = self._programs[read, level] = program, anchor
+        return found
+
+    def _attempt(
+        self, read: int | None, level: int, rows: np.ndarray, weights: np.ndarray, run: _Run
+    ) -> tuple[np.ndarray, np.ndarray, PullBack, Sequence[Expansion | Part]]:
+        """Run one program, or a new one if it fails for weights that it was not made for."""
+        program, anchor = self._program(read, level, weights)
+        outputs, back = run(program, rows)
+        outputs[..., program.exact] = 0
+        half = outputs.shape[-1] // 2
+        bounds = outputs[..., half:].max(axis=0)  # one level for all weight sets, or slopes jump
+        fails = anchor is not None and bounds.max() > self.max_error
+        if fails and np.abs(weights - anchor).max(initial=0) > _DRIFT:
+            self._programs.pop((read, level), None)
+            return self._attempt(read, level, rows, weights, run)
+        return outputs[..., :half], bounds, back, program.members
 
     def _climb(
-        self, rows: np.ndarray, weights: np.ndarray, run: Callable[[_Bounded, np.ndarray], Any]
+        self, rows: np.ndarray, weights: np.ndarray, run: _Run
     ) -> tuple[np.ndarray, np.ndarray, list[tuple[Any, Any, PullBack]]]:
         """The values and bounds, and the rows, reads and pull-back of each program that was run."""
-
-        def attempt(read: int | None, level: int, own: np.ndarray) -> Any:
-            program = self._program(read, level, weights)
-            outputs, back = run(program, own)
-            outputs[..., program.exact] = 0
-            half = outputs.shape[-1] // 2  # one level serves all weight sets, or differences jump
-            return outputs[..., :half], outputs[..., half:].max(axis=0), back
-
-        values, bounds, back = attempt(None, 0, rows)
+        values, bounds, back, firsts = self._attempt(None, 0, rows, weights, run)
         runs: list[tuple[Any, Any, PullBack]] = [(slice(None), slice(None), back)]
         for read in np.flatnonzero((bounds > self.max_error).any(axis=0)).tolist():
-            level, column = 0, slice(read, read + 1)
+            level, column, member = 0, slice(read, read + 1), firsts[read]
             while (failing := np.flatnonzero(bounds[:, read] > self.max_error)).size:
-                if self._is_aware(level) and np.abs(weights - self._anchor).max(initial=0) > _DRIFT:
-                    kept = (
-                        item for item in self._programs.items() if not self._is_aware(item[0][1])
-                    )
-                    self._programs, self._anchor = dict(kept), None
-                    return self._climb(rows, weights, run)
-                if self._is_aware(level) and self._is_full(read, level):
+                is_full = isinstance(member, Expansion) and member.estimate > self._target(level)
+                if is_full and self._is_aware(level):
                     break
-                level += 1
-                values[:, failing, column], bounds[failing, column], back = attempt(
-                    read, level, rows[failing]
-                )
+                level = _BLIND_LEVELS if is_full else level + 1
+                found = self._attempt(read, level, rows[failing], weights, run)
+                values[:, failing, column], bounds[failing, column], back, (member,) = found
                 runs.append((failing, column, back))
         if (bounds > self.max_error).any():
             raise self._unmet(bounds.max())
         return np.ascontiguousarray(values), bounds, runs
-
-    def _is_full(self, read: int, level: int) -> bool:
-        program = self._programs[read if level else None, level]
-        member = program.members[0 if level else read]
-        return isinstance(member, Expansion) and member.estimate > self._target(level)
 
     def _unmet(self, bound: float) -> costs.TooLargeError:
         return costs.TooLargeError(
@@ -212,7 +176,7 @@ class SparseRoute:
     def vjp(
         self, rows: np.ndarray, weights: np.ndarray, per_row: bool = False
     ) -> tuple[np.ndarray, PullBack]:
-        def run(program: _Bounded, own: np.ndarray) -> tuple[np.ndarray, PullBack]:
+        def run(program: BoundedProgram, own: np.ndarray) -> tuple[np.ndarray, PullBack]:
             outputs, back = program.vjp(own, weights, per_row)
             return outputs[None], back
 
@@ -221,9 +185,7 @@ class SparseRoute:
         def pull_back(by_outputs: np.ndarray, wants_rows: bool) -> Gradients:
             left, by_rows = by_outputs.copy(), np.zeros(rows.shape) if wants_rows else None
             by_weights = np.zeros((len(rows), len(weights)) if per_row else len(weights))
-            for own, reads, back in reversed(
-                runs
-            ):  # the last run of a value is the one that counts
+            for own, reads, back in reversed(runs):  # a value's last run is the one that counts
                 pull = left[own, reads]
                 shares = back(np.hstack([pull, np.zeros_like(pull)]), wants_rows)
                 by_weights[own if per_row else ...] += shares[0]
