@@ -9,5 +9,5 @@ features:
 upgrade:
   - |
     Where the sparse method is far quicker, networks and estimators use it, and a Pauli's value may be
-    off by up to 1e-3. Light cones of at most 8 qubits under noise, and stored models, stay exact.
+    off by up to 1e-3. What was quick, circuits on at most 8 qubits, and stored models stay exact.
     Pass ``max_error=0`` to demand exact values.

@@ -21,7 +21,7 @@ from qiskit_qcnn_noise.simulator.sparse.route import (
 )
 
 _QUICK = 1e6  # cycles for a tile of rows, or for each 50 reads: a third of a millisecond
-_SMALL_STATE = 4**8  # parts that are quick, or have no larger state, stay exact
+_SMALL_STATE, _BEARABLE = 4**8, 1e8  # what is small, quick, or bearable as it is stays exact
 _SLOW = 2e9  # under this, the sparse method must win for any angles, and not only for small ones
 _BLIND_ROOM, _PROBE_ROOM = 2**16, 2**19
 _SMALL_ANGLE, _MODEST_ANGLE, _USELESS = 0.25, 0.35, 0.1
@@ -80,9 +80,10 @@ def _sparse_route(
     if not all(map(is_expandable, parts)):
         return None
     fit, reads = all(map(costs.fits, exact)), sum(len(part.reads) for part in parts)
-    is_small = all(costs.state_size(part.width, part.mixed) <= _SMALL_STATE for part in parts)
+    width, plain = len({qubit for part in parts for qubit in part.qubits}), _cost(parts)
+    is_small = costs.state_size(width, any(part.mixed for part in parts)) <= _SMALL_STATE
     each = [(costs.part_cost(part), part.reads) for part in exact]
-    if fit and (is_small or sum(cost for cost, _ in each) < _QUICK):
+    if fit and (is_small or plain < _BEARABLE or sum(cost for cost, _ in each) < _QUICK):
         max_error = 0
     cycles, column = max((cost / len(own), own[-1].column) for cost, own in each)
     owner = next(part for part in parts if any(read.column == column for read in part.reads))
@@ -96,7 +97,7 @@ def _sparse_route(
     target = max_error / HEADROOM
     room = _BLIND_ROOM if max_error else _PROBE_ROOM
     is_blind = expected_bound(ANY_ANGLE, target, room) <= target
-    if not (is_blind or (max_error and (not fit or _cost(parts) > _SLOW))):
+    if not (is_blind or (max_error and (not fit or plain > _SLOW))):
         return None
     # Where nothing else fits, only what is hopeless is refused before the weights are known.
     angle, target = (_SMALL_ANGLE, target) if fit else (_MODEST_ANGLE, max(max_error, _USELESS))
