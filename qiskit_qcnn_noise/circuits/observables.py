@@ -52,6 +52,10 @@ class PauliSums:
         """The largest size that any observable's value can have; on many qubits, a bound on it."""
         return max(map(_norm, self._observables))
 
+    def gain(self) -> float:
+        """The most by which an observable magnifies an error of its strings' values."""
+        return 1.0 if self._matrix is None else max(float(abs(self._matrix).sum(axis=1).max()), 1)
+
     def variances(self, of_paulis: np.ndarray) -> np.ndarray:
         """Those of the observables, if the strings' values are independent."""
         return of_paulis if self._matrix is None else of_paulis @ (self._matrix**2).T

@@ -57,6 +57,7 @@ class Place:
         self._seed = seed if isinstance(seed, int) else None
         if mitigation is not None and check_range("mitigation", mitigation, 0, 1) == 1:
             raise ValueError("mitigation must be below 1: full depolarizing leaves no signal.")
+        max_error *= 1 - (mitigation or 0)  # which magnifies an error
         if backend is not None and estimator is not None:
             raise ValueError("backend and estimator both say where to run; give one of them.")
         if self.noise.models and (backend is not None or estimator is not None):

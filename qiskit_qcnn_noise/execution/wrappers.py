@@ -66,6 +66,9 @@ class Mitigated(Mapped):
     def pull_back(self, values: np.ndarray, by_result: np.ndarray) -> np.ndarray:
         return self._factor * by_result
 
+    def error_bound(self, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        return self._factor * self.inner.error_bound(rows, weights)
+
 
 class Held(Wrapper):
     """A runner of only the ``free`` weights of another. The rest are read from ``held``."""

@@ -89,6 +89,7 @@ class Simulation:
                     "In the simulator, mitigate_readout undoes unequal readout errors on at most "
                     "12 qubits of one Pauli string."
                 )
+            compiled.gain = sums.gain()
             compiled.report.note("Readout error is undone, as by a calibration without shot noise.")
         exact = Simulator(compiled, sums.paulis if sums else None)
         runner = Shots(exact, self.shots, self.rng) if self.shots else exact

@@ -36,6 +36,7 @@ class CompiledTask:
         self, task: Task, errors: ErrorTable | None = None, max_error: float = 0.0, **how: Any
     ) -> None:
         self.errors, self.max_error = errors or ErrorTable(), max_error
+        self.gain = 1.0  # by which readout mitigation will magnify an error
         noisy = bind_noise(task, self.errors, **how)
         _, self.paulis, self.report, self.physical, self.is_estimated, self.is_unrouted = noisy
         loaded = task.circuit.num_qubits if task.takes_states else 0
@@ -71,11 +72,12 @@ class Simulator(Runner):
         self.compiled, self.task = compiled, compiled.task
         self.paulis = compiled.paulis if paulis is None else paulis
         self._parts, self._sums = compiled.parts(self.paulis)
+        self._gain = compiled.gain * (self._sums.gain() if self._sums else 1)
         self._planners: dict[Wiring, Planner] = {}
         self._reuses: dict[Wiring, SharedStart | UntouchedCones] = {}
         direct = self._planner(_PLAIN).direct  # now, so that what is too large is refused at once
         self._is_sparse = isinstance(direct, SparseRoute)
-        self._max_error = direct.max_error if isinstance(direct, SparseRoute) else 0.0
+        self._max_error = direct.max_error * self._gain if isinstance(direct, SparseRoute) else 0.0
 
     def __getstate__(self) -> dict[str, Any]:
         # Tables are quick to rebuild, and they depend on the processor.
@@ -84,7 +86,8 @@ class Simulator(Runner):
     def _planner(self, wiring: Wiring) -> Planner:
         if (planner := self._planners.get(wiring)) is None:
             parts = [part._replace(mixed=part.mixed or wiring.density_rows) for part in self._parts]
-            planner = Planner(parts, wiring, len(self.task.weights), self.compiled.max_error)
+            max_error = self.compiled.max_error / self._gain
+            planner = Planner(parts, wiring, len(self.task.weights), max_error)
             self._planners[wiring] = planner
         return planner
 
@@ -127,7 +130,8 @@ class Simulator(Runner):
     def error_bound(self, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
         if not isinstance(route := self._planner(_PLAIN).direct, SparseRoute):
             return np.zeros(len(rows))
-        return route.bounded(self.compiled.wire(rows)[0], np.array([weights]))[1].max(axis=1)
+        bounds = route.bounded(self.compiled.wire(rows)[0], np.array([weights]))[1]
+        return self._gain * bounds.max(axis=1)
 
     def vjp(
         self, rows: np.ndarray, weights: np.ndarray, per_row: bool = False, wants_rows: bool = False

@@ -210,3 +210,17 @@ def test_where_the_weights_leave_too_many_strings_it_is_exact_after_all():
     assert "sparse" in str(sparse.noise_report())
     assert not sparse.error_bound(rows, weights).any()
     assert_allclose(sparse.backward(rows, weights)[1], exact.backward(rows, weights)[1], atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    "options", [{"mitigation": 0.99}, {"device_options": qn.DeviceOptions(mitigate_readout=True)}]
+)
+def test_the_bound_holds_after_mitigation_has_magnified_the_error(options):
+    noise = [fez(), qn.noise.readout_model(0.48 * ("device_options" in options))]
+    sparse, exact = (
+        qn.QMLP(16, 2, 2, reencode=True, noise=noise, max_error=e, **options) for e in (1e-3, 0)
+    )
+    rows, weights = point(sparse)
+    error = np.abs(sparse.features(rows, weights) - exact.features(rows, weights)).max(axis=1)
+    bound = sparse.error_bound(rows, weights)
+    assert ((error > 0) & (error <= bound) & (bound <= 1e-3)).all()
