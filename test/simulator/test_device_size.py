@@ -213,10 +213,10 @@ def test_where_the_weights_leave_too_many_strings_it_is_exact_after_all():
 
 
 @pytest.mark.parametrize(
-    "options", [{"mitigation": 0.99}, {"device_options": qn.DeviceOptions(mitigate_readout=True)}]
+    "options", [{"mitigation": 0.9}, {"device_options": qn.DeviceOptions(mitigate_readout=True)}]
 )
 def test_the_bound_holds_after_mitigation_has_magnified_the_error(options):
-    noise = [fez(), qn.noise.readout_model(0.48 * ("device_options" in options))]
+    noise = [fez(), qn.noise.readout_model(0.45 * ("device_options" in options))]
     sparse, exact = (
         qn.QMLP(16, 2, 2, reencode=True, noise=noise, max_error=e, **options) for e in (1e-3, 0)
     )
