@@ -224,3 +224,15 @@ def test_the_bound_holds_after_mitigation_has_magnified_the_error(options):
     error = np.abs(sparse.features(rows, weights) - exact.features(rows, weights)).max(axis=1)
     bound = sparse.error_bound(rows, weights)
     assert ((error > 0) & (error <= bound) & (bound <= 1e-3)).all()
+
+
+@pytest.mark.parametrize("angle", [0, 5e-4])
+@pytest.mark.parametrize("noise", [None, qn.noise.depolarizing_model(1e-5, 1e-5)])
+def test_a_long_path_that_one_angle_makes_zero_keeps_its_slope(noise, angle):
+    circuit = real_amplitudes(40, entanglement="full", reps=1)
+    observables = [ref.observable([(qubit, "X")], 40) for qubit in (0, 20, 39)]
+    network = qn.CircuitNetwork(circuit, [], circuit.parameters, observables, noise=noise)
+    network.forward(None, RNG.normal(0, 0.01, 80))
+    weights = np.repeat([np.pi / 2, 0], 40)
+    weights[5] = angle  # the first output is its sine
+    assert network.backward(None, weights)[1][0, 0, 5] == pytest.approx(1, abs=0.01)

@@ -11,9 +11,8 @@ from qiskit_qcnn_noise.simulator import costs
 from qiskit_qcnn_noise.simulator.cones.leaving import cheapest
 from qiskit_qcnn_noise.simulator.cones.light_cones import LightCones
 from qiskit_qcnn_noise.simulator.operations import Part
-from qiskit_qcnn_noise.simulator.sparse.expansion import Walk, is_expandable
+from qiskit_qcnn_noise.simulator.sparse.expansion import ANY_ANGLE, Walk, is_expandable
 from qiskit_qcnn_noise.simulator.sparse.route import (
-    ANY_ANGLE,
     FAR_QUICKER,
     HEADROOM,
     SparseRoute,

@@ -19,6 +19,9 @@ from qiskit_qcnn_noise.simulator.cones.leaving import early_ends
 from qiskit_qcnn_noise.simulator.operations import Fixed, Operation, Part, Rotation
 from qiskit_qcnn_noise.simulator.sparse import recorder
 
+ANY_ANGLE = np.pi / 4
+"""Stands for an angle of which nothing is known."""
+
 _NO_ROWS = np.empty((0, 0))
 _AGAINST_ZERO = np.outer([1.0, 0, 0, 1], [1, 0, 0, 0])  # I and Z count as 1, X and Y as 0
 _FIRST_GUESS, _ALL_TERMS = 6, 200  # powers of 2 by which a cut-off lies under its target, and 1
@@ -76,11 +79,11 @@ class Walk:
         self._string = np.bitwise_or.reduce(shifted, axis=1)
 
     def shares(self, angles: np.ndarray | float) -> np.ndarray:
-        """Each step's expected squared cosine and sine, given the weights or a typical angle.
+        """Each step's squared cosine and sine, expected and at most, for weights or one angle.
 
         An angle that reads inputs could be anything, so that no row's terms depend on its batch.
         """
-        turned = np.full(len(self._operations), np.pi / 4)
+        turned = np.full(len(self._operations), ANY_ANGLE)
         for index, each in enumerate(self._operations):
             if isinstance(each, Rotation) and not each.angle.reads_inputs:
                 if isinstance(angles, np.ndarray):
@@ -88,7 +91,8 @@ class Walk:
                 else:
                     turned[index] = angles
         squares = np.nan_to_num(np.column_stack([np.cos(turned), np.sin(turned)]) ** 2, nan=0.5)
-        return np.maximum(squares, _LEAST_SHARE)
+        squares = np.maximum(squares, _LEAST_SHARE)
+        return np.hstack([squares, np.where(turned[:, None] == ANY_ANGLE, 1, squares)])
 
     def expand(self, shares: np.ndarray, target: float, room: int) -> Expansion | None:
         """An expansion whose bound is expected to meet ``target``, or else the best that has room.

@@ -1,8 +1,10 @@
 """Walks an observable back through operations as a sum of Pauli strings, and records the sums.
 
 No coefficient is computed here. A term is a string, packed two bits a qubit, whose coefficient is a
-fixed factor times a node (see `kernels.sums`), and an estimate of its square. What is estimated to
-be under the cut-off is dropped, and noted as a leak, whose true size each row adds to its bound.
+fixed factor times a node (see `kernels.sums`). It has an estimate of its square, and a peak: the
+most that one path to it could square to. A term that is small by both is dropped and noted as a
+leak, whose true size each row adds to its bound. The peak guards slopes, which no bound shows: a
+path of many factors may be 0 only by one angle.
 """
 
 from typing import NamedTuple
@@ -19,6 +21,7 @@ TURNS, MATRIX, WIDTH, POSITIONS = range(4)
 FIXED = -1  # as a step's number: no angle's cosine or sine multiplies this
 
 _VISITS_PER_ENTRY = 20  # terms that only pass by cost time too
+_PEAK_ALLOWANCE = 256**2
 _MIXER = -0x61C8864680B583EB
 
 
@@ -29,10 +32,11 @@ class Terms(NamedTuple):
     nodes: np.ndarray
     factors: np.ndarray
     squares: np.ndarray
+    peaks: np.ndarray
 
 
 class Entries(NamedTuple):
-    """Nodes or leaks: their sources and factors, and a row whose first number is their step.
+    """Nodes or leaks: the sources, the factors and the step of each.
 
     A leak's step is doubled, plus 1 if the sine multiplies it.
     """
@@ -45,7 +49,7 @@ class Entries(NamedTuple):
 @subroutine
 def _terms(room: int, words: int) -> Terms:
     strings, nodes = np.empty((room, words), np.int64), np.empty((room, 2), np.int64)
-    return Terms(strings, nodes, np.empty((room, 2)), np.empty((room, 2)))
+    return Terms(strings, nodes, np.empty((room, 2)), np.empty((room, 2)), np.empty(room))
 
 
 @subroutine
@@ -66,31 +70,24 @@ def record(
     """The nodes, of which the first is 1 and the last the result; the leaks; their estimated sum.
 
     Row ``i`` of a step's matrix is what becomes of its qubits' Pauli string ``i``; for a rotation,
-    what the sine multiplies. ``shares`` estimates each step's squared cosine and sine. The sum is
-    infinite if the record would have over ``room`` entries.
+    what the sine multiplies. ``shares`` has each step's estimated squared cosine and sine, and then
+    their peaks. The sum is infinite if the record would have over ``room`` entries.
     """
     words, least, spare = len(string), cutoff**2, room + 2 * 4**MAX_QUBITS
-    old_strings, old_nodes, old_factors, old_squares = _terms(spare, words)
-    strings, nodes, factors, squares = _terms(spare, words)
+    old_strings, old_nodes, old_factors, old_squares, old_peaks = _terms(spare, words)
+    strings, nodes, factors, squares, peaks = _terms(spare, words)
     made, leaks = _entries(2 * spare, 2), _entries(3 * spare, 1)
     slots, stamp, cleared = np.empty(4 * spare, np.int64), 1, 0
     old_strings[0], old_nodes[0], old_factors[0], old_squares[0] = string, 0, 1.0, 1.0
+    old_peaks[0], least_peak = 1.0, _PEAK_ALLOWANCE * least
     count, num_made, num_leaks, visits, estimate = 1, 1, 0, 0, 0.0
     starts, targets = np.zeros(4**MAX_QUBITS + 1, np.int64), np.empty(16**MAX_QUBITS, np.int64)
     arrivals = np.empty(4**MAX_QUBITS, np.int64)
     for index in range(len(steps)):
         step = steps[index]
         turns, width, size = step[TURNS], step[WIDTH], 4 ** step[WIDTH]
-        matrix, fan = matrices[step[MATRIX] :], 2
-        arrivals[:size] = 0
-        for source in range(size):  # a rotation's row starts with the string itself
-            end = starts[source] + turns
-            targets[starts[source]] = source
-            for target in range(size):
-                if matrix[source * size + target]:
-                    targets[end], end = target, end + 1
-                    arrivals[target] += 1 + turns
-            starts[source + 1], fan = end, max(fan, end - starts[source])
+        matrix = matrices[step[MATRIX] :]
+        fan = _list_targets(matrix, size, turns, starts, targets, arrivals)
         mask, found = 1, 0
         while mask < min(fan * count, spare):
             mask *= 2
@@ -107,8 +104,9 @@ def record(
                 column = int(turns and target != source)
                 factor = 1.0 if turns and not column else matrix[source * size + target]
                 square = old_squares[term, 0] * (shares[index, column] if is_turned else factor**2)
+                peak = old_peaks[term] * (shares[index, 2 + column] if is_turned else factor**2)
                 factor *= old_factors[term, 0]
-                if square < least and not turns:
+                if square < least and peak < least_peak and not turns:
                     leaks.sources[num_leaks, 0], leaks.factors[num_leaks, 0] = node, abs(factor)
                     leaks.steps[num_leaks], num_leaks = FIXED, num_leaks + 1
                     estimate += np.sqrt(square)
@@ -122,25 +120,22 @@ def record(
                 if new == found:
                     nodes[new, 0], nodes[new, 1] = node, node if is_turned else FIXED
                     factors[new, 0] = factors[new, 1] = squares[new, 0] = squares[new, 1] = 0.0
-                    found += 1
+                    peaks[new], found = 0.0, found + 1
                 elif not turns:
                     made.sources[num_made, 0], made.sources[num_made, 1] = nodes[new, 0], node
                     made.factors[num_made, 0], made.factors[num_made, 1] = factors[new, 0], factor
-                    made.steps[num_made], node, factor, num_made = (
-                        FIXED,
-                        num_made,
-                        1.0,
-                        num_made + 1,
-                    )
+                    made.steps[num_made], node, factor = FIXED, num_made, 1.0
+                    num_made += 1
                 nodes[new, column], factors[new, column] = node, factor
                 squares[new, column] += square
+                peaks[new] = max(peaks[new], peak)
             if max(found, num_made + num_leaks) > room:
                 return made, leaks, np.inf
         stamp, visits, count = stamp + found, visits + found, 0
         for term in range(found):
             node, factor = nodes[term, 0], factors[term, 0]
             square = squares[term, 0] + squares[term, 1]
-            if nodes[term, 1] != FIXED and square < least:
+            if nodes[term, 1] != FIXED and square < least and peaks[term] < least_peak:
                 for column in range(2):
                     if factors[term, column]:
                         leaks.sources[num_leaks, 0] = nodes[term, column]
@@ -155,7 +150,7 @@ def record(
             for word in range(words):
                 old_strings[count, word] = strings[term, word]
             old_nodes[count, 0], old_factors[count, 0], old_squares[count, 0] = node, factor, square
-            count += 1
+            old_peaks[count], count = peaks[term], count + 1
         if max(num_made + num_leaks, visits // _VISITS_PER_ENTRY) > room:
             return made, leaks, np.inf
     for end in (0, num_made):  # every qubit has left, so at most the empty string remains
@@ -163,6 +158,27 @@ def record(
     if count:
         made.sources[num_made, 0], made.factors[num_made, 0] = old_nodes[0, 0], old_factors[0, 0]
     return _first(made, num_made + 1), _first(leaks, num_leaks), estimate
+
+
+@subroutine
+def _list_targets(
+    matrix: np.ndarray,
+    size: int,
+    turns: int,
+    starts: np.ndarray,
+    targets: np.ndarray,
+    arrivals: np.ndarray,
+) -> int:
+    """List what each local string becomes, count what arrives at each; give the longest list."""
+    arrivals[:size], fan = 0, 2
+    for source in range(size):  # a rotation's list starts with the string itself
+        end, targets[starts[source]] = starts[source] + turns, source
+        for target in range(size):
+            if matrix[source * size + target]:
+                targets[end], end = target, end + 1
+                arrivals[target] += 1 + turns
+        starts[source + 1], fan = end, max(fan, end - starts[source])
+    return fan
 
 
 @subroutine

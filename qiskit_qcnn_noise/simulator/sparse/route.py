@@ -10,15 +10,15 @@ from qiskit_qcnn_noise.runner import Gradients, PullBack
 from qiskit_qcnn_noise.simulator import costs
 from qiskit_qcnn_noise.simulator.cones.leaving import cheapest
 from qiskit_qcnn_noise.simulator.operations import Part, Read
-from qiskit_qcnn_noise.simulator.sparse.expansion import Expansion, Walk
+from qiskit_qcnn_noise.simulator.sparse.expansion import ANY_ANGLE, Expansion, Walk
 from qiskit_qcnn_noise.simulator.sparse.program import BoundedProgram, member_cost
 
-ANY_ANGLE = np.pi / 4
 FAR_QUICKER = 4  # by entries, of which about half are sums that a step must run
 HEADROOM = 2  # between the expected bound and max_error
 _LEVEL = 4  # by which each level lowers the expected bound
 _BLIND_LEVELS = 3
 _DRIFT = 0.02  # of a weight, beyond which an expansion that fails is made anew and not widened
+_STALE = 0.5  # and beyond which it is in any case, as its slopes may be off
 _SLOW_ROOM, _MAX_ROOM = 2**19, 2**23  # entries of one expansion; the most take seconds to record
 _HOPELESS = 4  # an expected bound so many times too large is not worth running
 
@@ -126,14 +126,14 @@ class SparseRoute:
     def _attempt(
         self, read: int | None, level: int, rows: np.ndarray, weights: np.ndarray, run: _Run
     ) -> tuple[np.ndarray, np.ndarray, PullBack, Sequence[Expansion | Part]]:
-        """Run one program, or a new one if it fails for weights that it was not made for."""
+        """Run one program, or a new one if the weights have left it behind."""
         program, anchor = self._program(read, level, weights)
         outputs, back = run(program, rows)
         outputs[..., program.exact] = 0
         half = outputs.shape[-1] // 2
         bounds = outputs[..., half:].max(axis=0)  # one level for all weight sets, or slopes jump
-        fails = anchor is not None and bounds.max() > self.max_error
-        if fails and np.abs(weights - anchor).max(initial=0) > _DRIFT:
+        drift = 0 if anchor is None else np.abs(weights - anchor).max(initial=0)
+        if drift > (_DRIFT if bounds.max() > self.max_error else _STALE):
             self._programs.pop((read, level), None)
             return self._attempt(read, level, rows, weights, run)
         return outputs[..., :half], bounds, back, program.members
