@@ -9,7 +9,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 from qiskit_qcnn_noise.execution.chain import Chain
-from qiskit_qcnn_noise.optimizers.loop import Problem
+from qiskit_qcnn_noise.optimizers.problems import Problem
 
 _FIRST_RADIUS, _LEAST_RADIUS = 0.02, 1e-3  # a synthesis lasts for changes of 0.01 to 0.1
 _ITERATIONS = 10

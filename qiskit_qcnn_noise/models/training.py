@@ -16,7 +16,7 @@ from qiskit_qcnn_noise.models.validation import Samples
 from qiskit_qcnn_noise.neural_networks.network import QuantumNetwork
 from qiskit_qcnn_noise.neural_networks.objective import Data, Objective
 from qiskit_qcnn_noise.optimizers.foreign import SCIPY_WITH_GRADIENT, minimize_with, record_steps
-from qiskit_qcnn_noise.optimizers.loop import Problem, Progress, descend
+from qiskit_qcnn_noise.optimizers.problems import Problem, Progress
 from qiskit_qcnn_noise.optimizers.step_rules import StepRule
 from qiskit_qcnn_noise.storage import fingerprint
 from qiskit_qcnn_noise.utils.checks import check_count
@@ -85,7 +85,7 @@ def train(plan: Plan, between_epochs: Callable[[TrainingState], None]) -> Traine
             with tqdm(total=epochs, initial=progress.epoch, **looks) as bar:
                 problem = _Training(plan, state, bar, between_epochs)
                 if isinstance(optimizer, StepRule):
-                    descend(problem, optimizer, progress, epochs or 0, settings.callback)
+                    optimizer.descend(problem, progress, epochs or 0, settings.callback)
                 elif optimizer in SCIPY_WITH_GRADIENT and plan.network.chain.first.stand_in:
                     problem.search_on_stand_in(progress, epochs or 0)
                 else:

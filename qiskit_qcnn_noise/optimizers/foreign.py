@@ -10,7 +10,7 @@ import numpy as np
 from qiskit_machine_learning.optimizers import Optimizer
 from scipy.optimize import OptimizeResult, minimize
 
-from qiskit_qcnn_noise.optimizers.loop import Callback, Problem, Progress, check_loss
+from qiskit_qcnn_noise.optimizers.problems import Callback, Problem, Progress, check_loss
 
 SCIPY_WITH_GRADIENT = ("l-bfgs-b", "bfgs", "cg", "newton-cg", "slsqp", "trust-constr")
 SCIPY_WITHOUT_GRADIENT = ("cobyla", "cobyqa", "nelder-mead", "powell")
@@ -118,10 +118,9 @@ def minimize_with(
                 options={"maxiter": 10**9},
             )
         else:
-            run = (
-                copy.deepcopy(optimizer).minimize if isinstance(optimizer, Optimizer) else optimizer
-            )
-            result = run(fun=watcher.watched_value, x0=start, jac=watcher.watched_gradient)
+            if isinstance(optimizer, Optimizer):
+                optimizer = copy.deepcopy(optimizer).minimize
+            result = optimizer(fun=watcher.watched_value, x0=start, jac=watcher.watched_gradient)
         progress.weights = np.array(result.x, float)
     return watcher.is_called_off
 

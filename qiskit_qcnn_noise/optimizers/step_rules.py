@@ -1,14 +1,23 @@
 """Our optimisers. Each is a rule for one step, with plain state; one loop runs them all."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, fields
 from typing import Any, ClassVar
 
 import numpy as np
 from qiskit_machine_learning.optimizers import Optimizer, OptimizerResult, OptimizerSupportLevel
 
-from qiskit_qcnn_noise.optimizers.loop import FunctionProblem, Progress, State, descend
+from qiskit_qcnn_noise.optimizers.problems import (
+    Callback,
+    FunctionProblem,
+    Problem,
+    Progress,
+    State,
+    check_loss,
+)
 from qiskit_qcnn_noise.storage.registry import register
 from qiskit_qcnn_noise.utils.checks import check_count, check_positive, check_range
 
@@ -32,7 +41,7 @@ class StepRule(Optimizer):
     def __post_init__(self) -> None:
         check_positive("learning_rate", self.learning_rate)
         check_count("maxiter", self.maxiter, 0)
-        self.callback: Callable[[np.ndarray, float], Any] | None = None
+        self.callback: Callback | None = None
         """`minimize` calls it after each step, with the new weights and the loss before it."""
         Optimizer.__init__(self)
 
@@ -60,6 +69,32 @@ class StepRule(Optimizer):
     def step(self, state: State, gradient: np.ndarray) -> tuple[State, np.ndarray]:
         """The next state, and what to take off the weights."""
 
+    def descend(
+        self, problem: Problem, progress: Progress, epochs: int, callback: Callback | None
+    ) -> None:
+        """Train until ``progress.epoch`` reaches ``epochs``."""
+        progress.state = progress.state or self.start(len(progress.weights))
+        with suppress(StopIteration):
+            while progress.epoch < epochs:
+                total = 0.0
+                for index, (batch, share) in enumerate(problem.begin_epoch(progress.weights)):
+                    loss, gradient = problem.evaluate(progress.weights, batch)
+                    check_loss(loss, progress.epoch, gradient)
+                    if index == 0 and self.compares_losses:
+                        # Always on all data: one batch's loss says little of the next one's.
+                        compared = problem.loss_to_compare(progress.weights)
+                        if compared is None:
+                            compared = loss if batch is None else problem.value(progress.weights)
+                        scatter = problem.scatter * math.sqrt(share)
+                        progress.state = self.adapt(progress.state, compared, scatter)
+                    progress.state, change = self.step(progress.state, gradient)
+                    progress.weights = problem.feasible(progress.weights - change)
+                    total += share * loss
+                    if callback is not None:
+                        callback(progress.weights.copy(), loss)
+                progress.epoch, progress.last_loss = progress.epoch + 1, total
+                problem.end_epoch(progress)
+
     def minimize(
         self,
         fun: Callable[[np.ndarray], float],
@@ -70,7 +105,7 @@ class StepRule(Optimizer):
         """Take ``maxiter`` steps. Without ``jac``, central differences stand in for it."""
         problem = FunctionProblem(fun, jac, bounds)
         progress = Progress(problem.feasible(np.array(x0, float).ravel()))
-        descend(problem, self, progress, self.maxiter, self.callback)
+        self.descend(problem, progress, self.maxiter, self.callback)
         result = OptimizerResult()
         result.x, result.nit = progress.weights, progress.epoch
         result.fun = problem.value(progress.weights)
@@ -108,23 +143,19 @@ class BoldDriver(StepRule):
         check_range("growth", self.growth, 1)
         check_range("shrinkage", check_positive("shrinkage", self.shrinkage), 0, 1)
         check_range("tolerance", self.tolerance or 0)
-        check_positive(
-            "after_small_rise", 1 if self.after_small_rise is None else self.after_small_rise
-        )
+        if self.after_small_rise is not None:
+            check_positive("after_small_rise", self.after_small_rise)
 
     def adapt(self, state: State, loss: float, scatter: float) -> State:
-        factor = 1.0
-        if "loss" in state:
-            rise = loss - state["loss"]
-            tolerance = (
-                _SCATTERS_OF_TOLERANCE * scatter if self.tolerance is None else self.tolerance
-            )
-            if rise < 0:
-                factor = self.growth
-            elif rise < tolerance:
-                factor = self.after_small_rise or 1 / self.growth
-            else:
-                factor = self.shrinkage
+        tolerance = _SCATTERS_OF_TOLERANCE * scatter if self.tolerance is None else self.tolerance
+        if "loss" not in state:
+            factor = 1.0
+        elif loss < state["loss"]:
+            factor = self.growth
+        elif loss - state["loss"] < tolerance:
+            factor = self.after_small_rise or 1 / self.growth
+        else:
+            factor = self.shrinkage
         return {"rate": state["rate"] * factor, "loss": loss}
 
     def step(self, state: State, gradient: np.ndarray) -> tuple[State, np.ndarray]:

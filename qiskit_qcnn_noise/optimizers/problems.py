@@ -1,11 +1,10 @@
-"""The one training loop of our optimisers, and what it asks of a problem."""
+"""What an optimiser asks of a loss, and how far it has come."""
 
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Protocol
+from typing import Any
 
 import numpy as np
 
@@ -16,19 +15,9 @@ Callback = Callable[[np.ndarray, float], Any]
 """Gets the weights after a step and the loss that the step saw. StopIteration ends training."""
 
 
-class Rule(Protocol):
-    """See `StepRule`."""
-
-    compares_losses: ClassVar[bool]
-
-    def start(self, size: int) -> State: ...
-    def adapt(self, state: State, loss: float, scatter: float) -> State: ...
-    def step(self, state: State, gradient: np.ndarray) -> tuple[State, np.ndarray]: ...
-
-
 @dataclass
 class Progress:
-    """All that the loop needs to go on. It is plain data.
+    """The point that an optimiser has reached: all that it needs to go on, as plain data.
 
     Attributes:
         last_loss: The mean over the last epoch's batches.
@@ -78,33 +67,6 @@ def check_loss(loss: float, epoch: int, gradient: np.ndarray | float = 0.0) -> N
             f"{cause} in epoch {epoch + 1}, so training stopped. Lower the learning rate, or look "
             "for a NaN in the loss function or an undefined expression in the circuit."
         )
-
-
-def descend(
-    problem: Problem, rule: Rule, progress: Progress, epochs: int, callback: Callback | None
-) -> None:
-    """Train until ``progress.epoch`` reaches ``epochs``."""
-    progress.state = progress.state or rule.start(len(progress.weights))
-    with suppress(StopIteration):
-        while progress.epoch < epochs:
-            total = 0.0
-            for index, (batch, share) in enumerate(problem.begin_epoch(progress.weights)):
-                loss, gradient = problem.evaluate(progress.weights, batch)
-                check_loss(loss, progress.epoch, gradient)
-                if index == 0 and rule.compares_losses:
-                    # Always on all data: one batch's loss says little of the next one's.
-                    compared = problem.loss_to_compare(progress.weights)
-                    if compared is None:
-                        compared = loss if batch is None else problem.value(progress.weights)
-                    scatter = problem.scatter * math.sqrt(share)
-                    progress.state = rule.adapt(progress.state, compared, scatter)
-                progress.state, change = rule.step(progress.state, gradient)
-                progress.weights = problem.feasible(progress.weights - change)
-                total += share * loss
-                if callback is not None:
-                    callback(progress.weights.copy(), loss)
-            progress.epoch, progress.last_loss = progress.epoch + 1, total
-            problem.end_epoch(progress)
 
 
 class FunctionProblem(Problem):
