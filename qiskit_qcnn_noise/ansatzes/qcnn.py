@@ -122,12 +122,10 @@ class _TwoQubitBuilder(_Builder):
         for pair in windows:
             angles = iter(weights)
             self._turn(pair, angles)
-            self.circuit.cx(*pair)
-            self.circuit.ry(next(angles), pair[0])
-            self.circuit.ry(next(angles), pair[1])
-            self.circuit.cx(*pair)
-            self.circuit.ry(next(angles), pair[0])
-            self.circuit.ry(next(angles), pair[1])
+            for _ in range(2):
+                self.circuit.cx(*pair)
+                self.circuit.ry(next(angles), pair[0])
+                self.circuit.ry(next(angles), pair[1])
 
     def _turn(self, qubits: Sequence[int], angles: Iterator[Parameter]) -> None:
         for qubit in qubits:

@@ -20,11 +20,6 @@ class QMLPCircuit(NamedTuple):
     layers: tuple[int, ...]
 
 
-def is_ring(entanglement: Any) -> bool:
-    """Whether it is the default."""
-    return isinstance(entanglement, str) and entanglement == "ring"
-
-
 def entangled_pairs(entanglement: Any, num_qubits: int) -> list[tuple[int, int]]:
     """The control and the target of each CRZ of a layer."""
     if isinstance(entanglement, str) and entanglement in ("ring", "line"):

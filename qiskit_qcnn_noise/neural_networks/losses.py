@@ -33,9 +33,8 @@ class Loss(ABC):
 
     def stack(self, outputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
         """Each row's loss, for each of a stack of outputs."""
-        return np.array([self.rows(each, targets)[0] for each in outputs]).reshape(
-            outputs.shape[:2]
-        )
+        losses = [self.rows(each, targets)[0] for each in outputs]
+        return np.reshape(losses, outputs.shape[:2])
 
 
 @register
@@ -100,14 +99,12 @@ class CrossEntropy(Loss):
         return _class_indices(y, *shape)
 
     def rows(self, outputs: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return _softmax_losses(
-            np.ascontiguousarray(outputs), targets, 1 / math.log(2) if self.bits else 1.0
-        )
+        unit = 1 / math.log(2) if self.bits else 1.0
+        return _softmax_losses(np.ascontiguousarray(outputs), targets, unit)
 
     def stack(self, outputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
-        return self.rows(outputs.reshape(-1, outputs.shape[-1]), targets)[0].reshape(
-            outputs.shape[:2]
-        )
+        losses, _ = self.rows(outputs.reshape(-1, outputs.shape[-1]), targets)
+        return losses.reshape(outputs.shape[:2])
 
 
 @register

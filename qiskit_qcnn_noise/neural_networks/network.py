@@ -11,6 +11,7 @@ from qiskit_machine_learning.neural_networks import NeuralNetwork
 
 from qiskit_qcnn_noise.circuits.observables import PauliSums
 from qiskit_qcnn_noise.circuits.perturbation import perturbed
+from qiskit_qcnn_noise.circuits.states import check_states
 from qiskit_qcnn_noise.circuits.steps import unshared
 from qiskit_qcnn_noise.circuits.task import Task
 from qiskit_qcnn_noise.execution.chain import Chain, Stage
@@ -78,6 +79,7 @@ class QuantumNetwork(NeuralNetwork):
         if gradient is not None or epsilon is not None:
             self.gradient  # noqa: B018  (a rule that cannot work here is refused now)
         first = stages[0][0]
+        self._takes_states = first.takes_states
         super().__init__(
             num_inputs=2**first.circuit.num_qubits if first.takes_states else len(first.inputs),
             num_weights=self.chain.num_weights + self.head.num_weights,
@@ -129,7 +131,7 @@ class QuantumNetwork(NeuralNetwork):
         if input_data is None and not self._num_inputs:
             return np.empty((1, 0)), None
         rows = np.asarray(input_data)
-        if rows.dtype.kind not in "fiub" and not self._takes(rows.dtype):
+        if rows.dtype.kind not in ("fiubc" if self._takes_states else "fiub"):
             raise ValueError(f"The input must hold real numbers, got {rows.dtype}.")
         shape = rows.shape
         if (shape[-1] if shape else 1) != self._num_inputs:
@@ -142,15 +144,11 @@ class QuantumNetwork(NeuralNetwork):
             rows = rows.reshape(int(np.prod(shape[:-1])), self._num_inputs)
         if not len(rows):
             raise ValueError("The input has no rows.")
-        self._check_values(rows)
+        if self._takes_states:
+            check_states(rows)
+        else:
+            check_numbers("The input", rows)
         return rows, shape
-
-    def _check_values(self, rows: np.ndarray) -> None:
-        check_numbers("The input", rows)
-
-    def _takes(self, dtype: np.dtype) -> bool:
-        """Whether rows may be of this type, besides real numbers."""
-        return False
 
     def _validate_weights(self, weights: Any) -> np.ndarray:
         weights = np.array(() if weights is None else weights)
@@ -230,19 +228,12 @@ class QuantumNetwork(NeuralNetwork):
                 "loss_and_gradient, or with one of our estimators."
             )
         wants_rows, split = self._input_gradients and self._num_inputs > 0, self.chain.num_weights
-        takes_states = self.chain.first.task.takes_states
-        if (
-            wants_rows
-            and takes_states
-            and not (
-                isinstance(self.gradient, Adjoint)
-                and input_data.dtype != object
-                and input_data.ndim == 2
-            )
-        ):
-            raise ValueError(
-                "Only the adjoint gradient gives slopes by states, given as amplitudes."
-            )
+        if wants_rows and self._takes_states:
+            are_amplitudes = input_data.dtype != object and input_data.ndim == 2
+            if not (isinstance(self.gradient, Adjoint) and are_amplitudes):
+                raise ValueError(
+                    "Only the adjoint gradient gives slopes by states, given as amplitudes."
+                )
         floats = self.gradient.evaluations(self.chain) * self.chain.num_outputs
         floats += sum(stage.runner.floats_per_row() for stage in self.chain.stages)
         shape = (len(input_data), self.head.num_outputs)
@@ -312,15 +303,13 @@ class QuantumNetwork(NeuralNetwork):
         objective, weights = self.objective(loss), self._validate_weights(weights)
         data, adversary = self.data(objective, X, y, sample_weight), self.place.noise.attack
         with self.call("loss_and_gradient", data.rows, data.targets, weights):
-            if adversary is None:
-                value, gradient = objective.evaluate(data, weights)
-            else:
-                attacked = self.attacked(objective, adversary)
+            if adversary is not None:
+                objective = self.attacked(objective, adversary)
                 if self._perturbation is not None:
-                    attacked.perturbation = self._perturbation
-                attacked.ascend(data, weights)
-                self._perturbation = attacked.perturbation
-                value, gradient = attacked.evaluate(data, weights)
+                    objective.perturbation = self._perturbation
+                objective.ascend(data, weights)
+                self._perturbation = objective.perturbation
+            value, gradient = objective.evaluate(data, weights)
         return value, _defined(gradient)
 
     def estimate_depolarizing(self, X: Any, weights: Any) -> float:
@@ -340,9 +329,8 @@ class QuantumNetwork(NeuralNetwork):
             raise ValueError(f"bound_circuits takes one row, got {len(rows)}.")
         if rows.ndim == 3:
             raise ValueError("No circuit prepares a mixed state; give bound_circuits a pure one.")
-        return bound_circuits(
-            self.chain, rows if rows.dtype == object else self._encode(rows), weights
-        )
+        encoded = rows if rows.dtype == object else self._encode(rows)
+        return bound_circuits(self.chain, encoded, weights)
 
 
 def _defined(results: np.ndarray) -> np.ndarray:

@@ -57,25 +57,16 @@ class QCNN(QuantumNetwork):
     ) -> None:
         circuit, weights, self.kept = qcnn_circuit(num_qubits, pool_size, blocks, pooling)
         self.pool_size = pool_size
-        self._takes_states = check_choice("encoding", encoding, ("amplitude", "angle")) != "angle"
-        inputs = ParameterVector("x", 0 if self._takes_states else num_qubits)
-        if not self._takes_states:
+        takes_states = check_choice("encoding", encoding, ("amplitude", "angle")) != "angle"
+        inputs = ParameterVector("x", 0 if takes_states else num_qubits)
+        if not takes_states:
             layer = QuantumCircuit(num_qubits)
             for qubit, angle in enumerate(inputs):
                 layer.ry(angle, qubit)
             circuit.compose(layer, front=True, inplace=True)
         sums = PauliSums([{pauli: 1.0} for pauli in _readout(readout, self.kept)])
-        task = Task(circuit, tuple(inputs), weights, sums.paulis, self._takes_states)
+        task = Task(circuit, tuple(inputs), weights, sums.paulis, takes_states)
         super().__init__([(task, sums)], num_outputs, bias, **options)
-
-    def _takes(self, dtype: np.dtype) -> bool:
-        return self._takes_states and dtype.kind == "c"
-
-    def _check_values(self, rows: np.ndarray) -> None:
-        if self._takes_states:
-            check_states(rows)
-        else:
-            super()._check_values(rows)
 
     def _validate_input(self, input_data: Any) -> tuple[np.ndarray, tuple[int, ...] | None]:
         if not self._takes_states:
@@ -100,12 +91,7 @@ class QCNN(QuantumNetwork):
     def _encode(self, rows: np.ndarray) -> np.ndarray:
         if not self._takes_states or holds_circuits(rows):
             return self.chain.first.ready(rows)
-        if (
-            rows.ndim == 2
-            and rows.dtype.kind == "c"
-            and not self._input_gradients
-            and _is_real(rows)
-        ):
+        if not self._input_gradients and _are_real_amplitudes(rows):
             rows = np.ascontiguousarray(rows.real)  # a quarter of the work in matrix products
         return normalised(rows)
 
@@ -126,5 +112,6 @@ def _readout(name: str, kept: tuple[int, ...]) -> list[PauliTerm]:
     ]
 
 
-def _is_real(rows: np.ndarray) -> bool:
-    return not (rows[0].imag.any() or rows.imag.any())
+def _are_real_amplitudes(rows: np.ndarray) -> bool:
+    """Whether they are, though their type is complex."""
+    return rows.ndim == 2 and rows.dtype.kind == "c" and not (rows[0].imag.any() or rows.imag.any())

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from qiskit.circuit import QuantumCircuit
 
-from qiskit_qcnn_noise.ansatzes.qmlp import QMLPCircuit, is_ring, qmlp_circuit
+from qiskit_qcnn_noise.ansatzes.qmlp import QMLPCircuit, qmlp_circuit
 from qiskit_qcnn_noise.circuits.observables import PauliSums
 from qiskit_qcnn_noise.circuits.task import Task
 from qiskit_qcnn_noise.neural_networks.network import QuantumNetwork
@@ -62,31 +62,27 @@ class DeepQMLP(QuantumNetwork):
             PauliSums([{((qubit, "Z"),): factor} for qubit in range(width)])
             for factor in (1, np.pi)
         )
-        built: dict[tuple[int, int], tuple[Task, QMLPCircuit]] = {}
-        tasks: list[Task] = []
-        parts: list[QMLPCircuit] = []
-        each = (
-            _one_each("feature_map", feature_map, num_blocks),
-            _one_each("ansatz", ansatz, num_blocks),
-        )
-        if not is_ring(entanglement) and all(layers is not None for layers in each[1]):
+        encodings = _one_each("feature_map", feature_map, num_blocks)
+        ansatzes = _one_each("ansatz", ansatz, num_blocks)
+        is_ring = isinstance(entanglement, str) and entanglement == "ring"
+        if not is_ring and all(layers is not None for layers in ansatzes):
             raise ValueError(
                 f"entanglement={entanglement!r} would have no effect: ansatz takes the place of "
                 "all layers."
             )
-        for encoding, layers in zip(*each, strict=True):
-            key = (id(encoding), id(layers))
+        keys = list(zip(map(id, encodings), map(id, ansatzes), strict=True))
+        built: dict[tuple[int, int], tuple[Task, QMLPCircuit]] = {}  # equal stages share a task
+        for key, encoding, layers in zip(keys, encodings, ansatzes, strict=True):
             if key not in built:
                 part = qmlp_circuit(width, num_layers, encoding, layers, reencode, entanglement)
                 built[key] = Task(part.circuit, part.inputs, part.weights, sums.paulis), part
-            task, part = built[key]
-            if tasks and len(task.inputs) != width:
+        tasks, parts = zip(*(built[key] for key in keys), strict=True)
+        for task in tasks[1:]:
+            if len(task.inputs) != width:
                 raise ValueError(
                     f"The feature map of a later stage takes the {width} outputs of the stage "
                     f"before, but has {len(task.inputs)} parameters."
                 )
-            tasks.append(task)
-            parts.append(part)
         self.roles = np.array([role for part in parts for role in part.roles], str)
         self.layers = np.array([layer for part in parts for layer in part.layers], int)
         stages = [(task, as_angles) for task in tasks[:-1]] + [(tasks[-1], sums)]
