@@ -23,7 +23,6 @@ from qiskit_qcnn_noise.models.cost import check_affordable
 from qiskit_qcnn_noise.models.encoding import Learnt, learn_range, rescale, widen
 from qiskit_qcnn_noise.models.identity import identify
 from qiskit_qcnn_noise.models.schedule import choose_schedule, refuse_idle_parameters
-from qiskit_qcnn_noise.models.snapshots import Snapshot, is_same
 from qiskit_qcnn_noise.models.training import Plan, Trained, TrainingState, history_table, train
 from qiskit_qcnn_noise.models.validation import Samples, in_double
 from qiskit_qcnn_noise.neural_networks.circuit_network import CircuitNetwork
@@ -35,6 +34,7 @@ from qiskit_qcnn_noise.noise.report import NoiseReport
 from qiskit_qcnn_noise.storage import fingerprint
 from qiskit_qcnn_noise.storage.checkpoints import Checkpoint
 from qiskit_qcnn_noise.storage.models import pack_model
+from qiskit_qcnn_noise.storage.snapshots import Snapshot, is_same
 from qiskit_qcnn_noise.utils.threads import single_blas_thread
 
 PLACE = (

@@ -1,10 +1,9 @@
 """A V2 estimator on the exact simulator."""
 
-import copy
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from qiskit.circuit import QuantumCircuit
@@ -28,8 +27,11 @@ from qiskit_qcnn_noise.primitives.templates import Template, block_parameters
 from qiskit_qcnn_noise.runner import Request, Runner, WeightSets
 from qiskit_qcnn_noise.simulator import costs
 from qiskit_qcnn_noise.simulator.simulation import BLOCK_NOISES, Simulation
+from qiskit_qcnn_noise.storage.snapshots import private_copy
 from qiskit_qcnn_noise.utils.checks import check_choice, check_numbers, check_range
 from qiskit_qcnn_noise.utils.threads import single_blas_thread
+
+T = TypeVar("T")
 
 _CACHES = ("errors", "_compiled")
 _MAX_CACHED = 128
@@ -71,7 +73,7 @@ class ExactEstimator(BaseEstimatorV2):
                 "NoisyEstimator; AdversarialNoise needs a model and labels."
             )
         self.errors = ErrorTable(mixture.models)
-        self._models = list(map(_snapshot, mixture.models))
+        self._models = list(map(private_copy, mixture.models))
         self._compiled: dict[Hashable, Any] = {}
 
     def _identity(self) -> dict[str, Any]:
@@ -117,9 +119,8 @@ class ExactEstimator(BaseEstimatorV2):
         values = np.empty((len(rows), len(paulis)))
         with single_blas_thread:
             for simulator, shared, members in self._batches(template, paulis, rows, share=True):
-                values[members] = simulator.values(
-                    rows[members][:, ~shared], rows[members][0, shared]
-                )
+                inputs, weights = rows[members][:, ~shared], rows[members][0, shared]
+                values[members] = simulator.values(inputs, weights)
         return values
 
     def gradients(self, circuit: QuantumCircuit, sums: PauliSums, rows: np.ndarray) -> np.ndarray:
@@ -161,26 +162,18 @@ class ExactEstimator(BaseEstimatorV2):
         if not len(rows):
             return
         check_numbers("The parameter values", rows)
-        shape = self._cached(template.key, lambda: _Shape(template))
+        shape = _cached(self._compiled, template.key, lambda: _Shape(template))
         shared = shape.in_blocks.copy()
         if share and len(rows) >= _ROWS_WORTH_SHARING:
             shared |= (rows == rows[0]).all(axis=0)
         key = (paulis, shared.tobytes())
-        if key not in shape.simulators:
-            if len(shape.simulators) >= _MAX_CACHED:
-                shape.simulators.clear()
-            parameters = np.array(shape.parameters, object)
-            task = Task(
-                shape.circuit, tuple(parameters[~shared]), tuple(parameters[shared]), paulis
-            )
-            shape.simulators[key] = self._runner(task)
-        simulator = shape.simulators[key]
+        runner = _cached(shape.runners, key, lambda: self._runner(shape.task(shared, paulis)))
         if not shape.in_blocks.any():
-            yield simulator, shared, slice(None)
+            yield runner, shared, slice(None)
             return
         _, groups = np.unique(rows[:, shape.in_blocks], axis=0, return_inverse=True)
         for group in range(groups.max() + 1):
-            yield simulator, shared, groups.ravel() == group
+            yield runner, shared, groups.ravel() == group
 
     def _runner(self, task: Task) -> Runner:
         laid_out = task.circuit.layout is not None
@@ -189,24 +182,14 @@ class ExactEstimator(BaseEstimatorV2):
         )
         return simulation.runner(replace(task, circuit=without_final_measurements(task.circuit)))
 
-    def _cached(self, key: Hashable, make: Any) -> Any:
-        found = self._compiled.get(key)
-        if found is None:
-            if len(self._compiled) >= _MAX_CACHED:
-                self._compiled.clear()
-            found = self._compiled[key] = make()
-        return found
 
-
-def _snapshot(value: Any) -> Any:
-    """A copy of a noise model that shares its errors, since copying a device's takes seconds."""
-    if isinstance(value, dict):
-        return {key: _snapshot(item) for key, item in value.items()}
-    if isinstance(value, NoiseModel):
-        twin = copy.copy(value)
-        twin.__dict__ = _snapshot(vars(value))
-        return twin
-    return value.copy() if isinstance(value, set | list) else value
+def _cached(cache: dict[Hashable, T], key: Hashable, make: Callable[[], T]) -> T:
+    found = cache.get(key)
+    if found is None:
+        if len(cache) >= _MAX_CACHED:
+            cache.clear()
+        found = cache[key] = make()
+    return found
 
 
 class _Shape:
@@ -217,4 +200,8 @@ class _Shape:
         self.circuit = circuit.copy()
         in_blocks = block_parameters(circuit)
         self.in_blocks = np.array([parameter in in_blocks for parameter in self.parameters], bool)
-        self.simulators: dict[Hashable, Runner] = {}
+        self.runners: dict[Hashable, Runner] = {}
+
+    def task(self, shared: np.ndarray, paulis: tuple[PauliTerm, ...]) -> Task:
+        parameters = np.array(self.parameters, object)
+        return Task(self.circuit, tuple(parameters[~shared]), tuple(parameters[shared]), paulis)

@@ -1,4 +1,4 @@
-"""A fitted model's own copies of its parameters, which later edits in place do not reach."""
+"""Copies of settings, which later edits in place do not reach."""
 
 import copy
 from typing import Any, NamedTuple
@@ -17,7 +17,7 @@ class Snapshot(NamedTuple):
 
     @classmethod
     def of(cls, value: Any) -> "Snapshot":
-        return cls(value, _copy(value))
+        return cls(value, private_copy(value))
 
     def stands_for(self, value: Any) -> bool:
         """Whether the parameter has not been set to anything else since."""
@@ -33,18 +33,18 @@ def is_same(first: Any, second: Any) -> bool:
     return first is second or (isinstance(first, int | float | str) and first == second)
 
 
-def _copy(value: Any) -> Any:
+def private_copy(value: Any) -> Any:
     """A deep copy, except that a noise model shares its errors, of which a device has thousands."""
     if isinstance(value, QuantumError | PauliLindbladError | ReadoutError | Target):
         return value
     if isinstance(value, NoiseModel):
         twin = copy.copy(value)
-        twin.__dict__ = _copy(vars(value))
+        twin.__dict__ = private_copy(vars(value))
         return twin
     if type(value) is dict:
-        return {key: _copy(item) for key, item in value.items()}
+        return {key: private_copy(item) for key, item in value.items()}
     if type(value) in (list, tuple):
-        return type(value)(map(_copy, value))
+        return type(value)(map(private_copy, value))
     return copy.deepcopy(value)
 
 
