@@ -22,12 +22,12 @@ from qiskit_qcnn_noise.hardware.job_limits import Footprint
 from qiskit_qcnn_noise.hardware.jobs import Jobs
 from qiskit_qcnn_noise.hardware.journal import Journal, next_held_name
 from qiskit_qcnn_noise.hardware.price import Usage
-from qiskit_qcnn_noise.hardware.rounds import DeviceTask, Round, identify
-from qiskit_qcnn_noise.hardware.services.local import LocalService
+from qiskit_qcnn_noise.hardware.rounds import DeviceTask, Round
 from qiskit_qcnn_noise.hardware.services.service import Service
 from qiskit_qcnn_noise.hardware.services.wide_fakes import WideFake
 from qiskit_qcnn_noise.noise.report import NoiseReport
 from qiskit_qcnn_noise.runner import Request, Runner, WeightSets
+from qiskit_qcnn_noise.storage.fingerprints import fingerprint_or_new
 from qiskit_qcnn_noise.utils.version import VERSION
 
 
@@ -155,7 +155,10 @@ class Device:
         }
         # Sessions, budgets, retries and a real device's calibration may change on resuming.
         where = [backend if terms.is_local else self.name, self.shots, layout, terms.settings]
-        name = f"{held_name}.{identify(where)}" if held_name else identify(identity, where)
+        if held_name:
+            name = f"{held_name}.{fingerprint_or_new(where)}"
+        else:
+            name = fingerprint_or_new(identity, where)
         try:
             older = format_1.open_journals(self.journals, identity, backend, terms, layout)
             return Journal(self.journals, name, header, older)
@@ -186,12 +189,8 @@ class DeviceRunner(Runner):
 
     @property
     def _wide(self) -> WideFake | None:
-        service = self.device.service
-        return (
-            service.wide
-            if isinstance(service, LocalService) and self.device.terms.may_bypass_aer
-            else None
-        )
+        service: Any = self.device.service
+        return service.wide if self.device.terms.may_bypass_aer else None
 
     def error_bound(self, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
         on_device, bounds = self.on_device, np.zeros(len(rows))
@@ -206,16 +205,13 @@ class DeviceRunner(Runner):
         return bounds
 
     def report(self) -> NoiseReport:
-        if (
-            self._wide
-            and self.on_device.typical
-            and (report := self._wide.report(self.on_device.typical[0]))
-        ):
-            report.notes.insert(
-                0,
+        wide, typical = self._wide, self.on_device.typical
+        if wide and typical and (report := wide.report(typical[0])):
+            note = (
                 f"Simulated with the noise of {self.device.name}. The circuit is too wide for Aer, "
-                "so our simulator stands in.",
+                "so our simulator stands in."
             )
+            report.notes.insert(0, note)
             return report
         shots = f"Each value is estimated from {self.device.shots:,} shots."
         return NoiseReport(notes=[self.device.terms.description, shots])

@@ -29,12 +29,6 @@ def measured_qubits(result: SamplerPubResult) -> list[int]:
     return [int(qubit) for qubit in result.metadata["circuit_metadata"]["qubits"]]
 
 
-def bits_of(result: SamplerPubResult) -> np.ndarray:
-    """The bits, shaped (circuits, shots, measured qubits)."""
-    bits = result.data[_REGISTER]
-    return bits.to_bool_array(order="little").reshape(-1, bits.num_shots, bits.num_bits)
-
-
 def result_of_means(
     circuit: QuantumCircuit, strings: Sequence[tuple[int, ...]], means: np.ndarray
 ) -> SamplerPubResult:
@@ -86,7 +80,8 @@ def pauli_values(
 def _from_bits(
     result: SamplerPubResult, supports: Sequence[Sequence[int]], worth: list[np.ndarray]
 ) -> Iterator[np.ndarray]:
-    bits = bits_of(result)
+    packed = result.data[_REGISTER]
+    bits = packed.to_bool_array(order="little").reshape(-1, packed.num_shots, packed.num_bits)
     for support in supports:
         total = np.ones(bits.shape[:2])
         for position in support:

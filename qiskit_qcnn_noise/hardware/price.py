@@ -1,4 +1,4 @@
-"""What jobs cost, by IBM's formula: 2 s + (repetition delay + circuit length) x executions."""
+"""The terms of IBM's price of a job: 2 s + (repetition delay + circuit length) x executions."""
 
 import math
 from dataclasses import astuple, dataclass
@@ -23,12 +23,6 @@ class Usage:
 
     def __mul__(self, times: int) -> "Usage":
         return Usage(*(amount * times for amount in astuple(self)))
-
-
-def job_usage(circuits: int, executions: int, seconds_each: float) -> Usage:
-    """One job of so many circuits, each with so many executions."""
-    shots = circuits * executions
-    return Usage(1, circuits, shots, SECONDS_PER_JOB + seconds_each * shots)
 
 
 def rep_delay(backend: Any, chosen: float | None) -> float:

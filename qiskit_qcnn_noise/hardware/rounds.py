@@ -1,6 +1,5 @@
 """From one round of requests to the circuits of its jobs, and from their bits back to values."""
 
-import uuid
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from functools import cached_property
@@ -12,13 +11,13 @@ from qiskit.circuit import QuantumCircuit
 from qiskit.primitives import PrimitiveResult
 from qiskit.transpiler import Target
 
-from qiskit_qcnn_noise.circuits.task import Task, measurement_groups
+from qiskit_qcnn_noise.circuits.task import Task, basis_change, measurement_groups
 from qiskit_qcnn_noise.hardware import measurements
 from qiskit_qcnn_noise.hardware.job_limits import Footprint, footprint_of
 from qiskit_qcnn_noise.hardware.terms import Terms
 from qiskit_qcnn_noise.runner import Request
-from qiskit_qcnn_noise.storage import UnidentifiableError, fingerprint
-from qiskit_qcnn_noise.transpiling.compiler import DeviceCompiler, measurement_gates
+from qiskit_qcnn_noise.storage.fingerprints import fingerprint_or_new
+from qiskit_qcnn_noise.transpiling.compiler import DeviceCompiler, one_qubit_gates
 from qiskit_qcnn_noise.transpiling.targets import check_supported
 
 Pub = tuple[QuantumCircuit, np.ndarray | None]
@@ -47,7 +46,7 @@ class DeviceTask:
         self.columns = {parameter: i for i, parameter in enumerate(task.inputs + task.weights)}
         self.numeric_columns = [self.columns[parameter] for parameter in self.compiler.numeric]
         letters = {letter for pauli in task.paulis for _, letter in pauli}
-        self._basis_changes = {letter: measurement_gates(letter, target) for letter in letters}
+        self._basis_changes = {p: one_qubit_gates(basis_change(p), target) for p in letters}
         self._compiled: dict[Hashable, Any] = {}
         # What would be refused later is refused now.
         self.typical = [self._measured(self.compiler.typical, g) for g in range(len(self.groups))]
@@ -60,7 +59,7 @@ class DeviceTask:
     def fingerprint(self) -> str:
         """The same in every process, and whatever the device's calibration."""
         names = [parameter.name for parameter in self.columns]
-        return identify(self.task.circuit, names, self.task.paulis, self.terms.mitigates)
+        return fingerprint_or_new(self.task.circuit, names, self.task.paulis, self.terms.mitigates)
 
     def footprint(self, tables: Sequence[np.ndarray]) -> Footprint:
         """The most that a circuit takes for any row of these tables."""
@@ -142,7 +141,7 @@ class Round:
     def fingerprint(self) -> str:
         """Equal for equal work."""
         arrays = [_rounded(array) for request in self.requests for array in request]
-        return identify(self.on_device.fingerprint, arrays)
+        return fingerprint_or_new(self.on_device.fingerprint, arrays)
 
     @cached_property
     def footprint(self) -> Footprint:
@@ -231,14 +230,6 @@ class Payload:
         return ((key[0], points) for key, points in sweeps.items())
 
 
-def identify(*values: Any) -> str:
-    """The values' fingerprint or, if they have none, a name that no journal has."""
-    try:
-        return fingerprint(*values)
-    except UnidentifiableError:
-        return uuid.uuid4().hex
-
-
 def _costliest(states: np.ndarray) -> np.ndarray:
     """Rows among which is the longest to prepare: all circuits, or the fullest amplitudes."""
     if states.dtype == object or not len(states):
@@ -252,7 +243,7 @@ def _largest(footprints: Sequence[Footprint]) -> Footprint:
 
 
 def _state_key(state: np.ndarray | QuantumCircuit) -> Hashable:
-    return state.tobytes() if isinstance(state, np.ndarray) else identify(state)
+    return state.tobytes() if isinstance(state, np.ndarray) else fingerprint_or_new(state)
 
 
 def _rounded(array: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ from qiskit.circuit import QuantumCircuit
 from qiskit_qcnn_noise.hardware import job_limits
 from qiskit_qcnn_noise.hardware.job_limits import Footprint
 from qiskit_qcnn_noise.hardware.measurements import CALIBRATION_CIRCUITS
-from qiskit_qcnn_noise.hardware.price import SECONDS_PER_JOB, Usage, job_usage
+from qiskit_qcnn_noise.hardware.price import SECONDS_PER_JOB, Usage
 
 _USABLE_TIME = 0.8  # a job is killed at its time limit, and the price is only an estimate
 # Upper bounds on what Runtime's encoding, twirling and decoupling add, found by running them.
@@ -70,7 +70,8 @@ class Terms:
     def usage(self, circuits: int, footprint: Footprint) -> Usage:
         """The size and price of a job that measures so many circuits."""
         circuits += self.mitigates * CALIBRATION_CIRCUITS
-        return job_usage(circuits, self.executions, self.rep_delay + footprint.seconds)
+        shots, each = circuits * self.executions, self.rep_delay + footprint.seconds
+        return Usage(1, circuits, shots, SECONDS_PER_JOB + each * shots)
 
     def amount(self, usage: Usage) -> float:
         """What the budget counts."""

@@ -1,6 +1,5 @@
 """The digest by which a fit finds its checkpoint and its journal. It must never change."""
 
-import uuid
 from typing import Any
 
 import numpy as np
@@ -8,7 +7,7 @@ import numpy as np
 from qiskit_qcnn_noise.models.encoding import ANGLES
 from qiskit_qcnn_noise.models.validation import Samples
 from qiskit_qcnn_noise.noise.mixture import Mixture
-from qiskit_qcnn_noise.storage import UnidentifiableError, fingerprint
+from qiskit_qcnn_noise.storage.fingerprints import fingerprint_or_new
 
 _NOT_PART_OF_A_FIT = ("backend", "shots", "device_options", "checkpoint", "callback", "verbose")
 _BEFORE_AUTO = {"feature_range": ANGLES, "encoding": "offset"}  # the defaults of version 0.1
@@ -31,7 +30,4 @@ def identify(name: str, given: dict[str, Any], start: np.ndarray | None, samples
     if not Mixture.of(given["noise"]).models and given["estimator"] is None:
         settings["block_noise"] = "channel"  # it has no effect
     shots = given["shots"] if given["backend"] is None else None  # a journal knows its own
-    try:
-        return fingerprint(name, settings, shots, start, *samples)
-    except UnidentifiableError:  # so it matches no other fit
-        return uuid.uuid4().hex
+    return fingerprint_or_new(name, settings, shots, start, *samples)

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+import uuid
 from collections import defaultdict
 from types import FunctionType
 from typing import Any
@@ -63,6 +64,14 @@ def fingerprint(*values: Any) -> str:
     except Exception as error:  # an object that is looked into may raise anything
         trail = ", in ".join(dict.fromkeys(map(describe, reversed(path)))) or "A value"
         raise UnidentifiableError(f"{trail} cannot be identified: {error}") from error
+
+
+def fingerprint_or_new(*values: Any) -> str:
+    """The values' fingerprint or, if they have none, a name that matches nothing stored."""
+    try:
+        return fingerprint(*values)
+    except UnidentifiableError:
+        return uuid.uuid4().hex
 
 
 def describe(value: Any) -> str:

@@ -20,7 +20,7 @@ from qiskit.transpiler import (
 )
 
 from qiskit_qcnn_noise.circuits.steps import unshared
-from qiskit_qcnn_noise.circuits.task import Task, basis_change
+from qiskit_qcnn_noise.circuits.task import Task
 from qiskit_qcnn_noise.transpiling.rings import ring_layout, ring_order
 from qiskit_qcnn_noise.transpiling.targets import (
     Region,
@@ -60,11 +60,6 @@ def transpile_for_device(
 ) -> Transpiled:
     """Lay a task out on working qubits, or on the physical qubits that ``layout`` lists."""
     return DeviceCompiler(task, target, layout, as_formerly).transpiled
-
-
-def measurement_gates(letter: str, target: Target) -> QuantumCircuit:
-    """The one-qubit circuit, in the device's gates, that comes before measuring a Pauli."""
-    return one_qubit_gates(basis_change(letter), target)
 
 
 def one_qubit_gates(circuit: QuantumCircuit, target: Target) -> QuantumCircuit:

@@ -27,11 +27,11 @@ from qiskit_ibm_runtime.fake_provider import (
 )
 
 from qiskit_qcnn_noise.ansatzes.qcnn import qcnn_circuit
-from qiskit_qcnn_noise.circuits.task import Task
+from qiskit_qcnn_noise.circuits.task import Task, basis_change
 from qiskit_qcnn_noise.noise.calibration import device_model
 from qiskit_qcnn_noise.transpiling.compiler import (
     DeviceCompiler,
-    measurement_gates,
+    one_qubit_gates,
     order_for_depth,
     transpile_for_device,
 )
@@ -208,7 +208,7 @@ for operation, site in names["operations"](placed.circuit):
 @pytest.mark.parametrize("letter", "XYZ")
 @pytest.mark.parametrize("target", [FEZ, AerSimulator().target], ids=["fez", "aer"])
 def test_measurement_gates_turn_the_pauli_into_z(letter, target):
-    gates = measurement_gates(letter, target)
+    gates = one_qubit_gates(basis_change(letter), target)
     check_supported(gates, target)
     assert Operator(gates).adjoint().dot(Pauli("Z")).dot(gates) == Operator(Pauli(letter))
 

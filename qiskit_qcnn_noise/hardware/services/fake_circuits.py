@@ -43,10 +43,8 @@ def with_decay(circuit: QuantumCircuit, target: Target, is_scheduled: bool) -> Q
 
 def _as_expression(test: BitTest, circuit: QuantumCircuit) -> expr.Expr:
     def equals(value: int) -> expr.Expr:
-        bits = enumerate(circuit.clbits[bit] for bit in test.bits)
-        each = [
-            expr.lift(bit) if value >> place & 1 else expr.logic_not(bit) for place, bit in bits
-        ]
+        bits = enumerate(expr.lift(circuit.clbits[bit]) for bit in test.bits)
+        each = [bit if value >> power & 1 else expr.logic_not(bit) for power, bit in bits]
         return reduce(expr.logic_and, each)
 
     return reduce(expr.logic_or, [equals(value) for value, held in enumerate(test.truth) if held])

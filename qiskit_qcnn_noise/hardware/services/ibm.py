@@ -4,6 +4,7 @@ import re
 import time
 from collections import defaultdict, deque
 from contextlib import suppress
+from itertools import count
 from threading import RLock
 from typing import Any
 
@@ -53,9 +54,8 @@ class IBMService(RuntimeService):
         self._instance = backend._instance  # Runtime has no public name for it
         self._retrying(lambda: backend.target)
         if options.reservation == "session":
-            plans = {
-                each["crn"]: each["plan"] for each in self._retrying(backend.service.instances)
-            }
+            instances = self._retrying(backend.service.instances)
+            plans = {each["crn"]: each["plan"] for each in instances}
             if plans.get(self._instance) == "open":
                 raise ValueError("The Open plan has no sessions. Use reservation='batch'.")
 
@@ -104,9 +104,8 @@ class IBMService(RuntimeService):
         seconds = usage.get("qpu_charge_time_seconds")
         if seconds is None:
             seconds = (usage.get("value") or 0) * _SECONDS_A_RESOURCE_UNIT
-        return Charge(
-            "pending" if usage.get("status", "pending") == "pending" else "final", seconds
-        )
+        is_pending = usage.get("status", "pending") == "pending"
+        return Charge("pending" if is_pending else "final", seconds)
 
     def _submit(self, pubs: list[Pub], tag: str, seed: int, limit: float) -> str:
         from qiskit_ibm_runtime.exceptions import IBMError
@@ -114,12 +113,10 @@ class IBMService(RuntimeService):
         settings = self._settings()
         settings.environment.job_tags = [*settings.environment.job_tags, tag]
         settings.max_execution_time = int(limit) if limit < MAX_SECONDS else None
-        attempts = 0
+        earlier = count()
 
         def attempt() -> None:
-            nonlocal attempts
-            attempts += 1
-            if attempts == 1 or not self._look_up(tag, None):  # it may arrive without an answer
+            if not (next(earlier) and self._look_up(tag, None)):  # it may arrive without an answer
                 self._jobs[tag] = self._run(pubs, tag, settings)
 
         self._retrying(attempt)
@@ -163,12 +160,10 @@ class IBMService(RuntimeService):
         with self._submitting:
             # By the tag first: `service.job` takes a dropped request for a missing job.
             for instance in dict.fromkeys([self._instance, *service._get_api_clients()]):
-                jobs = [
-                    job for job in self._tagged(tag, instance) if job_id in (None, job.job_id())
-                ]
-                if jobs:
-                    self._jobs[tag] = jobs[0]
-                    return True
+                for job in self._tagged(tag, instance):
+                    if job_id in (None, job.job_id()):
+                        self._jobs[tag] = job
+                        return True
             if job_id is not None:
                 with suppress(RuntimeJobNotFound):
                     self._jobs[tag] = service.job(job_id)

@@ -89,10 +89,8 @@ class OtherMakerService(Service):
         return str(_uncollected[tag][0].job_id())
 
     def _sample(self, pubs: list[Pub], run: Callable[..., Any]) -> PrimitiveResult:
-        sampler = BackendSamplerV2(
-            backend=BackendFacade(self._backend.name, self._backend.target, run)
-        )
-        return sampler.run(pubs, shots=self._shots).result()
+        facade = BackendFacade(self._backend.name, self._backend.target, run)
+        return BackendSamplerV2(backend=facade).run(pubs, shots=self._shots).result()
 
 
 class BackendFacade(BackendV2):
