@@ -229,7 +229,7 @@ class Model(BaseEstimator, ABC):
 
         with single_blas_thread:
             plan = draft._plan(X, y, sample_weight, one_epoch, classes)
-            if plan.network.place.device is not None and not one_epoch:
+            if not one_epoch:
                 check_affordable(self, plan, X, y, sample_weight)
             trained = train(plan, between_epochs)
         self.__dict__ = draft._with(plan, trained).__dict__ | self._given()
@@ -484,17 +484,9 @@ class Model(BaseEstimator, ABC):
                 "model and score it, call qiskit_qcnn_noise.attack(model, X, y, budget)."
             )
         twin = self._copy()
-        values = (
-            noise,
-            backend,
-            estimator,
-            shots,
-            mitigation,
-            device_options,
-            block_noise,
-            max_error,
-        )
-        twin.__dict__.update(zip(PLACE, values, strict=True), _needs_place=None)
+        twin.noise, twin.backend, twin.estimator, twin.shots = noise, backend, estimator, shots
+        twin.mitigation, twin.device_options = mitigation, device_options
+        twin.block_noise, twin.max_error, twin._needs_place = block_noise, max_error, None
         twin._used(*PLACE)
         twin._connect(random_state)
         if random_state is None and not twin._network.is_exact:

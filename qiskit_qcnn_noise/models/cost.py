@@ -2,7 +2,7 @@
 
 import copy
 import math
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from typing import Any
 
 from qiskit_qcnn_noise.hardware.counting import CountingDevice
@@ -78,15 +78,9 @@ def estimate_cost(estimator: Any, X: Any, y: Any = None, sample_weight: Any = No
         if kind == "exact" and _certain_epochs(estimator, schedule) != schedule.epochs:
             kind = "upper bound"
     circuits, target = twin.backend.sample_circuits(), twin.backend.target
-    return Cost(
-        usage.jobs,
-        usage.circuits,
-        usage.shots,
-        usage.qpu_seconds,
-        max(map(two_qubit_depth, circuits), default=0),
-        min((expected_fidelity(circuit, target) for circuit in circuits), default=1.0),
-        kind,
-    )
+    depth = max(map(two_qubit_depth, circuits), default=0)
+    fidelity = min((expected_fidelity(circuit, target) for circuit in circuits), default=1.0)
+    return Cost(*astuple(usage), depth, fidelity, kind)
 
 
 def check_affordable(model: Any, plan: Plan, *data: Any) -> None:

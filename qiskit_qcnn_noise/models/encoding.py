@@ -25,7 +25,7 @@ def unit_of(table: np.ndarray) -> np.ndarray:
     return np.ldexp(0.5, np.frexp(np.maximum(table.max(axis=0), -table.min(axis=0)))[1])
 
 
-def learn_range(samples: Samples, feature_range: Any) -> Learnt:
+def learn_range(samples: Samples, feature_range: Any = "auto") -> Learnt:
     """Map each column's range onto ``feature_range``. None leaves the features as they are.
 
     A pair of angles gives a straight line, and ``"auto"`` one that is bent around outliers.
@@ -34,19 +34,17 @@ def learn_range(samples: Samples, feature_range: Any) -> Learnt:
         return {}
     rows, targets, weights = samples
     is_auto = isinstance(feature_range, str) and feature_range == "auto"
-    low, high = (
-        ANGLES if is_auto else check_interval("feature_range, unless 'auto',", feature_range)
-    )
+    ends = ANGLES if is_auto else feature_range
+    low, high = check_interval("feature_range, unless 'auto',", ends)
     unit = unit_of(rows)
     least, most = rows.min(axis=0) / unit, rows.max(axis=0) / unit
     scale = np.divide(high - low, most - least, out=np.zeros(len(least)), where=most > least)
     bends = {}
     if is_auto:
         numbers = targets / unit_of(targets) if targets.dtype.kind == "f" else None
-        knots = (
-            bend(column / size, weights, numbers) for column, size in zip(rows.T, unit, strict=True)
-        )
-        bends = {column: each for column, each in enumerate(knots) if each is not None}
+        for column, size in enumerate(unit):
+            if (knots := bend(rows[:, column] / size, weights, numbers)) is not None:
+                bends[column] = knots
     return {"unit": unit, "least": least, "most": most, "scale": scale, "low": low, "bends": bends}
 
 
@@ -84,9 +82,8 @@ def widen(learnt: Learnt, samples: Samples, learn: Callable[[Samples], Learnt]) 
     bends = {c: k for c, k in old["bends"].items() if not outgrown[c]}
     bends |= {c: k for c, k in new["bends"].items() if outgrown[c]}
     names = ("unit", "least", "most", "scale", "low")
-    return (
-        old | {name: np.where(outgrown, new[name], old[name]) for name in names} | {"bends": bends}
-    )
+    merged = {name: np.where(outgrown, new[name], old[name]) for name in names}
+    return old | merged | {"bends": bends}
 
 
 def learn_amplitudes(samples: Samples, may_vary: bool = True) -> Learnt:
@@ -94,7 +91,7 @@ def learn_amplitudes(samples: Samples, may_vary: bool = True) -> Learnt:
 
     It comes last, unless that takes another qubit while a column never varies, nor ``may_vary``.
     """
-    learnt = learn_range(samples, "auto")
+    learnt = learn_range(samples)
     spans = learnt["most"] - learnt["least"]
     learnt["scale"] = np.divide(1, spans, out=np.zeros(len(spans)), where=spans > 0)
     values = rescale(samples.rows, learnt)

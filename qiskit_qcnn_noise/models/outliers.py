@@ -65,9 +65,8 @@ def bend(column: np.ndarray, weights: np.ndarray, targets: np.ndarray | None) ->
     bent = (1 - share) * _onto_unit(np.append(0, gaps.cumsum())) + share * _onto_unit(scores)
     if targets is not None:
         rows = np.searchsorted(values, column)
-        gain = _explained(straight[rows], targets, weights) - _explained(
-            bent[rows], targets, weights
-        )
+        gain = _explained(straight[rows], targets, weights)
+        gain -= _explained(bent[rows], targets, weights)
         bent += np.interp(gain.max() - 9 / len(rows), (0, 0.05), (0, 1)) * (straight - bent)
     evenly = np.searchsorted(scores, np.linspace(scores[0], scores[-1], _KNOTS))
     knots = np.union1d(evenly, np.flatnonzero(is_wide)[:, None] + [0, 1])

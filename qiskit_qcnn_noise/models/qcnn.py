@@ -1,7 +1,6 @@
 """The QCNN as scikit-learn estimators."""
 
 from dataclasses import dataclass
-from functools import partial
 from math import isqrt
 from typing import Any
 
@@ -75,7 +74,7 @@ class _QCNNModel(Model):
         encoding = check_choice("encoding", self.encoding, ("auto", "offset", "amplitude", "angle"))
         learnt, size = {}, self.n_features_in_
         if encoding == "angle":
-            learnt = learn_range(samples, "auto")
+            learnt = learn_range(samples)
         elif encoding != "amplitude" and rows.dtype.kind == "f":
             learnt = learn_amplitudes(samples, more_may_come)
             size = max(size, learnt["constant_at"] + 1)
@@ -93,11 +92,7 @@ class _QCNNModel(Model):
         }
 
     def _widen_inputs(self, samples: Samples) -> Learnt:
-        learn = (
-            partial(learn_range, feature_range="auto")
-            if self._inputs["angles"]
-            else learn_amplitudes
-        )
+        learn = learn_range if self._inputs["angles"] else learn_amplitudes
         return self._inputs | {"learnt": widen(self._inputs["learnt"], samples, learn)}
 
     def _pool_size(self, qubits: int) -> int:
@@ -214,11 +209,8 @@ class QCNNRegressor(_QCNNModel, Regressor):
         The bias decides what such states get, so it is held at the most modest of the targets.
         """
         learnt = super()._learn_targets(samples)
-        if (
-            self._inputs["learnt"]
-            or self.bias is not None
-            or not self.design(learnt["outputs"])["bias"]
-        ):
+        takes_states = not self._inputs["learnt"]
+        if not (takes_states and self.bias is None and self.design(learnt["outputs"])["bias"]):
             return learnt
         table = samples.targets.reshape(len(samples.targets), -1)
         return learnt | {"centre": np.clip(0, table.min(axis=0), table.max(axis=0)), "held": True}

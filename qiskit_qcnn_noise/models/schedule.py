@@ -56,11 +56,8 @@ def choose_schedule(
     if isinstance(optimizer, StepRule):
         epochs = optimizer.maxiter
         is_ours_to_batch = settings.optimizer is None and settings.batch_size is None
-        if (
-            is_ours_to_batch
-            and rows > _MEASURED_BATCH
-            and not isinstance(network.gradient, Adjoint)
-        ):
+        is_costly = rows > _MEASURED_BATCH and not isinstance(network.gradient, Adjoint)
+        if is_ours_to_batch and is_costly:
             # Each row costs many circuits, so take the usual number of steps on a part of them.
             steps = math.ceil(rows / _MEASURED_BATCH)
             batch, epochs = math.ceil(rows / steps), math.ceil(epochs / steps)
@@ -80,11 +77,8 @@ def refuse_idle_parameters(
     """Raise if a parameter differs from its default, but could have no effect on this fit."""
     optimizer, stops_early = schedule.optimizer, settings.early_stopping
     is_named = isinstance(optimizer, str)
-    has_gradient = (
-        optimizer in SCIPY_WITH_GRADIENT
-        if is_named
-        else not getattr(optimizer, "is_gradient_ignored", False)
-    )
+    ignores = getattr(optimizer, "is_gradient_ignored", optimizer in SCIPY_WITHOUT_GRADIENT)
+    gradients = (not ignores, f"an optimiser that takes gradients, not {schedule.name}")
     needs = {
         "early_stopping": (not one_epoch, "fit, since partial_fit trains one epoch"),
         "validation_fraction": (stops_early, "early_stopping=True"),
@@ -94,8 +88,8 @@ def refuse_idle_parameters(
             f"early_stopping=True or a SciPy method by name, not {schedule.name}",
         ),
         "compare_clean_loss": (getattr(optimizer, "compares_losses", False), "the BoldDriver"),
-        "gradient": (has_gradient, f"an optimiser that takes gradients, not {schedule.name}"),
-        "epsilon": (has_gradient, f"an optimiser that takes gradients, not {schedule.name}"),
+        "gradient": gradients,
+        "epsilon": gradients,
         "alpha": (is_penalised or not settings.alpha, "a head, whose weights it penalises"),
     }
     for name, (acts, need) in needs.items():

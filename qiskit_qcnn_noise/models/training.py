@@ -159,9 +159,8 @@ class _Training(Problem):
         self._plan, self._state, self._bar, self._on_epoch = plan, state, bar, on_epoch
         self._settings, self._data, self._clean = plan.settings, plan.data, plan.clean
         if plan.settings.early_stopping:
-            kept, held = _hold_out(
-                plan.samples.targets, plan.settings.validation_fraction, state.seed
-            )
+            fraction = plan.settings.validation_fraction
+            kept, held = _hold_out(plan.samples.targets, fraction, state.seed)
             self._data, self._validation = plan.data.subset(kept), plan.data.subset(held)
             self._clean = plan.clean and (plan.clean[0], plan.clean[1].subset(kept))
         self._penalty = plan.penalty if plan.penalty.any() else None

@@ -11,6 +11,8 @@ from sklearn.utils.validation import validate_data
 from qiskit_qcnn_noise.circuits.states import holds_circuits, read_states
 from qiskit_qcnn_noise.utils.checks import MAX_MAGNITUDE, check_count, check_interval, check_range
 
+_PANDAS = pd.Series | pd.DataFrame | pd.Index | pd.api.extensions.ExtensionArray
+
 
 class Samples(NamedTuple):
     """Checked rows, their targets as class indices or numbers, and their weights."""
@@ -49,10 +51,10 @@ def read_seed(random_state: Any) -> int | None:
         return int(random_state.randint(2**31))
     if isinstance(random_state, np.random.Generator):
         return int(random_state.integers(2**32))
-    if random_state is None or (
-        isinstance(random_state, Integral) and 0 <= int(random_state) < 2**32
-    ):
-        return None if random_state is None else int(random_state)
+    if isinstance(random_state, Integral) and 0 <= int(random_state) < 2**32:
+        return int(random_state)
+    if random_state is None:
+        return None
     raise ValueError(
         f"random_state must be None, an integer below 2**32 or a generator, got {random_state!r}."
     )
@@ -68,7 +70,7 @@ def read_table(model: Any, X: Any, reset: bool) -> np.ndarray:
     if isinstance(X, pd.DataFrame):
         for name, column in X.items():
             _check_column(name, column)
-    elif _holds_states(read_states(X)):
+    elif holds_circuits(rows := read_states(X)) or np.iscomplexobj(np.asarray(rows)):
         raise ValueError(
             "Complex data not supported: X holds quantum states, but this model encodes real "
             "features. QCNNClassifier and QCNNRegressor take states."
@@ -85,10 +87,6 @@ def read_table(model: Any, X: Any, reset: bool) -> np.ndarray:
             "or fill them in, for example with sklearn.impute.SimpleImputer."
         )
     return table
-
-
-def _holds_states(rows: Any) -> bool:
-    return holds_circuits(rows) or np.asarray(rows).dtype.kind == "c"
 
 
 def _check_column(name: Any, column: pd.Series) -> None:
@@ -117,10 +115,7 @@ def read_targets(y: Any) -> np.ndarray:
             "Sparse y is not supported. Give a classifier one label a row, such as "
             "y.toarray().argmax(axis=1) for one-hot rows, and a regressor y.toarray()."
         )
-    is_pandas = isinstance(
-        y, pd.Series | pd.DataFrame | pd.Index | pd.api.extensions.ExtensionArray
-    )
-    if is_pandas and pd.DataFrame(y).shape[1] and not np.asarray(pd.isna(y)).any():
+    if isinstance(y, _PANDAS) and pd.DataFrame(y).shape[1] and not np.asarray(pd.isna(y)).any():
         return pd.DataFrame(y).astype(object).infer_objects().to_numpy().reshape(y.shape)
     values = np.asarray(y)
     if values.ndim and (missing := np.argwhere(pd.isna(values))).size:
@@ -149,9 +144,8 @@ def merge_repeats(samples: Samples) -> Samples:
     the rows, and for a row twice as for that row with weight two.
     """
     rows, targets, weights = samples
-    table = (
-        np.ascontiguousarray(np.column_stack([rows.reshape(len(rows), -1), targets])) + 0.0
-    )  # -0.0 becomes 0.0
+    table = np.column_stack([rows.reshape(len(rows), -1), targets])
+    table = np.ascontiguousarray(table) + 0.0  # -0.0 becomes 0.0
     keys = table.view(np.dtype((np.void, table[0].nbytes))).ravel()
     _, first, groups = np.unique(keys, return_index=True, return_inverse=True)
     return Samples(rows[first], targets[first], np.bincount(groups, weights))
