@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import product
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from qiskit.providers import BackendV2
@@ -13,15 +13,8 @@ from qiskit_qcnn_noise.storage import UnidentifiableError, describe, fingerprint
 Grid = Mapping[str, Any] | Sequence[Mapping[str, Any]]
 
 
-class Point(NamedTuple):
-    """One point of a grid: the parameters that it sets, and their labels."""
-
-    values: dict[str, Any]
-    labels: dict[str, Any]
-
-
-def expand(grid: Grid, defaults: Mapping[str, Any]) -> list[Point]:
-    """List the points in order, the last parameter running fastest.
+def expand(grid: Grid, defaults: Mapping[str, Any]) -> list[tuple[dict, dict]]:
+    """Each point's parameters and their labels, in order, the last parameter running fastest.
 
     Where only some of several grids name a parameter, the others are labelled from ``defaults``.
     """
@@ -34,7 +27,7 @@ def expand(grid: Grid, defaults: Mapping[str, Any]) -> list[Point]:
         for choice in product(*(_options(name, values) for name, values in part.items())):
             values = {name: value for name, (_, value) in zip(part, choice, strict=True)}
             labels = {name: text for name, (text, _) in zip(part, choice, strict=True)}
-            points.append(Point(values, shared | labels))
+            points.append((values, shared | labels))
     return points
 
 

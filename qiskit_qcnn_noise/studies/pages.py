@@ -79,21 +79,20 @@ def write_report(results: pd.DataFrame, path: StrPath, *, title: str = "Sweep") 
     metrics = [name for name in METRICS if name in results]
     for name in metrics:
         shown[name] = list(map(with_error, summary[name], summary[f"{name}_se"]))
-    sections = [
-        Section("Results", "Means over the seeds, with their standard errors.", {"": shown})
-    ]
+    means = Section("Results", "Means over the seeds, with their standard errors.", {"": shown})
+    sections = [means]
 
     good = results[results["error"].isna()]
     varying = varying_columns(good)
     if len(good) and "loss" in histories(good) and "epoch" in histories(good):
         by = _few_enough(good, [name for name in varying if name != "condition"])
         draw = partial(plot_loss_curves, good, by)
-        sections[0].pictures.append(Picture("Training loss, with its standard deviation", draw))
+        means.pictures.append(Picture("Training loss, with its standard deviation", draw))
     for x in varying:
         by = _few_enough(good, [name for name in varying if name != x])
         for name in metrics[-2:]:
             draw = partial(plot_metric, good, x, name, by)
-            sections[0].pictures.append(Picture(f"{name} against {x}", draw))
+            means.pictures.append(Picture(f"{name} against {x}", draw))
     if len(good) < len(results):
         failed = results.loc[results["error"].notna(), [*setting_columns(results), "seed", "error"]]
         sections.append(Section("Failed runs", tables={"": failed}))

@@ -209,9 +209,8 @@ def varying_columns(results: pd.DataFrame) -> list[str]:
 def _columns(results: pd.DataFrame, by: Columns) -> list[str]:
     if by is None:
         return varying_columns(results)
-    return [
-        check_choice("by", name, list(results)) for name in ([by] if isinstance(by, str) else by)
-    ]
+    names = [by] if isinstance(by, str) else by
+    return [check_choice("by", name, list(results)) for name in names]
 
 
 def _groups(frame: pd.DataFrame, names: list[str]) -> Iterator[tuple[str, pd.DataFrame]]:

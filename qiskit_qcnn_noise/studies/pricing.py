@@ -5,7 +5,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any
 
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
@@ -42,7 +42,7 @@ def check_grid(planned: Sequence[Assignment], left: Sequence[Assignment], data: 
     amounts: dict[Any, float] = defaultdict(float)
     sent: dict[Any, set[str]] = defaultdict(set)
     spare: dict[Any, float] = defaultdict(float)
-    for estimator, part, runs, model in _parts_on_devices(planned):
+    for estimator, part, runs, model in _work_on_devices(planned):
         try:
             device = Device(model.backend, model.shots, model.device_options)
         except (TypeError, ValueError):  # those runs fail alike, and record the cause
@@ -65,23 +65,19 @@ def check_grid(planned: Sequence[Assignment], left: Sequence[Assignment], data: 
 
 def close_journals(planned: Sequence[Assignment]) -> None:
     """End the journals of a sweep that has succeeded, so that the next one gets fresh shots."""
-    for _, part, runs, model in _parts_on_devices(planned):
+    for _, part, runs, model in _work_on_devices(planned):
         folder = folder_of((model.device_options or DeviceOptions()).journal)
         for run in runs:
             for journal in held_journals(folder, run, part):
                 journal.close(keep=True)
 
 
-class _Part(NamedTuple):
-    """The fit of a grid point, or its scoring under one condition, for each of its runs."""
+def _work_on_devices(planned: Sequence[Assignment]) -> Iterator[tuple[Any, str, list[str], Model]]:
+    """Each fit of a grid point on a device, and each scoring there under one condition.
 
-    estimator: Any
-    name: str
-    runs: list[str]
-    model: Model  # the estimator's last step, set to where this part runs
-
-
-def _parts_on_devices(planned: Sequence[Assignment]) -> Iterator[_Part]:
+    Yields:
+        The estimator, `FIT` or the condition's key, the runs' keys, and the model set to run there.
+    """
     points = defaultdict(list)
     for assignment in planned:
         points[id(assignment.estimator)].append(assignment)
@@ -94,7 +90,7 @@ def _parts_on_devices(planned: Sequence[Assignment]) -> Iterator[_Part]:
             if using is not None:
                 model.set_params(**{key: getattr(Model, key) for key in PLACE} | dict(using))
             if model.backend is not None:
-                yield _Part(estimator, name, [each.key for each in assignments], model)
+                yield estimator, name, [each.key for each in assignments], model
 
 
 def _usage(model: Model, part: str, data: Splits) -> Usage:

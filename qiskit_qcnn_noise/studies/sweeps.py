@@ -100,11 +100,10 @@ def sweep(
         smoothing=0,
         disable=not progress,
     )
-    work = (
-        run_locally(assignments, data, n_jobs)
-        if client is None
-        else run_on_dask(assignments, data, client)
-    )
+    if client is None:
+        work = run_locally(assignments, data, n_jobs)
+    else:
+        work = run_on_dask(assignments, data, client)
     with bar, closing(work):
         for outcome in work:
             store.add(*outcome)
@@ -158,11 +157,10 @@ def _conditions(
             "conditions must be a dict from names to the arguments of using(), such as "
             "{'exact': {}, '100 shots': {'shots': 100}}."
         )
-    for using in conditions.values():
-        for argument in using or ():
-            check_choice("Each argument of a condition", argument, PLACE)
     named = []
     for name, using in conditions.items():
+        for argument in using or ():
+            check_choice("Each argument of a condition", argument, PLACE)
         key = _identify(unidentified, deciding_arguments(using))
         named.append((key or f"named {label(name)}", Condition(label(name), using, bool(key))))
     return named
@@ -189,9 +187,8 @@ def _plan(
         settings = model.get_params()
         if any(settings[name] for name, own in own_names.items() if own == "checkpoint"):
             raise ValueError("The runs of a sweep cannot share a checkpoint: use out= instead.")
-        point_key = (
-            _identify(unidentified, type(model), deciding_settings(model)) or uuid.uuid4().hex
-        )
+        deciding = deciding_settings(model)
+        point_key = _identify(unidentified, type(model), deciding) or uuid.uuid4().hex
         if point_key in seen:
             raise ValueError(f"The points {seen[point_key]} and {labels} have the same settings.")
         seen[point_key] = labels

@@ -16,9 +16,8 @@ Outcomes = Generator[Outcome, None, None]
 
 def run_locally(assignments: list[Assignment], data: Splits, n_jobs: int | None) -> Outcomes:
     """Use joblib, which shares the cores out among its workers' thread pools."""
-    workers = min(
-        effective_n_jobs(n_jobs), max(len(assignments), 2)
-    )  # one worker would be this process
+    most = max(len(assignments), 2)  # one worker would be this process
+    workers = min(effective_n_jobs(n_jobs), most)
     # Outcomes are kept as they end, and the "multiprocessing" backend gives them all at the end.
     backend = None if get_active_backend()[0].supports_return_generator else "loky"
     left = {assignment.key: assignment for assignment in assignments}

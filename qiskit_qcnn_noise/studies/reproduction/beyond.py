@@ -48,27 +48,16 @@ def _before_and_after(
     study: Study, recipe: Any, noises: dict[Any, Any], data: Split, **labels: Any
 ) -> pd.DataFrame:
     """Score under each noise a model that was trained without it, and one trained under it."""
-    at_test = {
-        key: noise for key, noise in noises.items() if not isinstance(noise, AdversarialNoise)
+    conditions = {
+        key: {"noise": noise}
+        for key, noise in noises.items()
+        if not isinstance(noise, AdversarialNoise)
     }
-    conditions = {key: {"noise": noise} for key, noise in at_test.items()}
-    clean = study.run(
-        lambda _: recipe(None), {"noise": ["none"]}, data, ONE_SEED, conditions, **labels
-    )
-    noisy = study.run(
-        lambda key: recipe(noises[key]),
-        {"noise": noises},
-        data,
-        ONE_SEED,
-        {"as trained": None},
-        **labels,
-    )
-    return pd.concat(
-        [
-            clean.assign(noise=clean["condition"], trained="clean"),
-            noisy.assign(trained="noisy"),
-        ]
-    ).drop(columns="condition")
+    run = partial(study.run, data=data, seeds=ONE_SEED, **labels)
+    clean = run(lambda _: recipe(None), {"noise": ["none"]}, conditions=conditions)
+    noisy = run(lambda key: recipe(noises[key]), {"noise": noises}, conditions={"as trained": None})
+    clean = clean.assign(noise=clean["condition"], trained="clean")
+    return pd.concat([clean, noisy.assign(trained="noisy")]).drop(columns="condition")
 
 
 def _by_training(results: pd.DataFrame, metrics: list[str]) -> pd.DataFrame:
@@ -118,23 +107,19 @@ def every_noise(study: Study) -> Section:
         "over-rotation by 0.05": builders.coherent_model(0.05),
     }
     noises = study.cut(noises, dict(list(noises.items())[:5]))
-    iris = Split(
-        *train_test_split(*study.iris, test_size=0.4, stratify=study.iris[1], random_state=0)
-    )
+    X, y = study.iris
+    iris = Split(*train_test_split(X, y, test_size=0.4, stratify=y, random_state=0))
     models = {
         "QCNN on the digits": (_digits_qcnn, study.digits),
         "QMLP on Iris": (lambda noise: recipes.qmlp(4).set_params(noise=noise), iris),
         "DeepQMLP on Iris": (lambda noise: recipes.deep_qmlp(4).set_params(noise=noise), iris),
     }
-    return Section(
+    section = Section(
         text=f"The QCNN takes {_DIGITS}; QMLP and DeepQMLP have four layers in all and take 90 "
         "flowers of Iris to train and 60 to test. Scores are taken under the noise, except that "
-        "the adversary acts in training only. One seed, adjoint gradients.",
-        tables={
-            name: _by_training(
-                _before_and_after(study, recipe, noises, data, model=name),
-                ["test_loss", "test_score"],
-            )
-            for name, (recipe, data) in models.items()
-        },
+        "the adversary acts in training only. One seed, adjoint gradients."
     )
+    for name, (recipe, data) in models.items():
+        results = _before_and_after(study, recipe, noises, data, model=name)
+        section.tables[name] = _by_training(results, ["test_loss", "test_score"])
+    return section

@@ -220,17 +220,13 @@ def labels(study: Study) -> Section:
         "negative, so here it is flipped and scaled to [0, 1]. Every other section uses the string "
         f"order, which is what gives the paper's tables. {ADJOINT}"
     )
-    for label, split in {
-        "string order": study.phases,
-        "curvature": load_phase_states("curvature"),
-    }.items():
+    splits = {"string order": study.phases, "curvature": load_phase_states("curvature")}
+    for label, split in splits.items():
         results = _noiseless(study, split, label=label)
-        claim = agreement(results, "sigma", table)
+        statement = f"The {label} gives the noiseless row of Table I."
         predicted = results["run"].iloc[0].model.predict(split.X_test)
         section.tables[f"Labelled by the {label}"] = side_by_side(results, "sigma", table)
-        section.claims.append(
-            claim._replace(statement=f"The {label} gives the noiseless row of Table I.")
-        )
+        section.claims.append(agreement(results, "sigma", table)._replace(statement=statement))
         section.pictures += [
             _diagram(f"The {label}", split.y_test),
             _diagram(f"The {label} as predicted", predicted),

@@ -42,9 +42,8 @@ def _both_models(
 
 
 def _gate_noise() -> dict[float, dict[str, Any]]:
-    return {0: {}} | {
-        scale: {"noise": recipes.gate_noise(scale), "shots": SHOTS} for scale in SCALES
-    }
+    noisy = {scale: {"noise": recipes.gate_noise(scale), "shots": SHOTS} for scale in SCALES}
+    return {0: {}} | noisy
 
 
 def _change(before: pd.Series, after: pd.Series) -> Effect:
@@ -56,6 +55,12 @@ def _change(before: pd.Series, after: pd.Series) -> Effect:
 
 def _percent(change: Effect) -> str:
     return "{:+.1f} ± {:.1f}%".format(*change)
+
+
+def _better(statement: str, loss: Effect, accuracy: Effect) -> Claim:
+    """The claim that the loss falls and the accuracy rises."""
+    evidence = f"Loss {_percent(loss)}, accuracy {_percent(accuracy)}."
+    return Claim(statement, verdict(-loss, accuracy), evidence)
 
 
 def iris_layers(study: Study) -> Section:
@@ -99,11 +104,7 @@ def iris_layers(study: Study) -> Section:
             Picture("Final loss", partial(plot_metric, results, "depth", "train_loss")),
         ],
         claims=[
-            Claim(
-                "Without noise, four layers beat one.",
-                verdict(-loss, accuracy),
-                f"Loss {_percent(loss)}, accuracy {_percent(accuracy)}.",
-            ),
+            _better("Without noise, four layers beat one.", loss, accuracy),
             Claim(
                 "On the device, four layers have a higher loss than one.",
                 verdict(noisy_loss),
@@ -152,10 +153,9 @@ def iris_gate_noise(study: Study) -> Section:
 
 
 def _stand_in_runs(study: Study, **options: Any) -> pd.DataFrame:
+    seeds = study.cut(range(3), range(1))
     return pd.concat(
-        _both_models(
-            study, make_stand_in(name), DEPTHS, study.cut(range(3), range(1)), set=name, **options
-        )
+        _both_models(study, make_stand_in(name), DEPTHS, seeds, set=name, **options)
         for name in STAND_INS
     )
 
@@ -166,9 +166,8 @@ def stand_ins(study: Study) -> Section:
     untrained = (results["train_loss"] >= 0.2).sum()
     poor = ((results["test_loss"] >= 0.25) | (results["test_score"] <= 0.9)).sum()
     pictures = []
-    for name, runs in results.query("model == 'DeepQMLP' and depth == 8").groupby(
-        "set", sort=False
-    ):
+    deepest = results.query("model == 'DeepQMLP' and depth == 8")
+    for name, runs in deepest.groupby("set", sort=False):
         X, _, y, _ = make_stand_in(name)
         draw = partial(plot_decision_regions, runs["run"].iloc[0].model, X, y)
         pictures.append(Picture(f"The stand-in {name!r}, and DeepQMLP's regions at 8 layers", draw))
@@ -221,32 +220,20 @@ def _resilience(text: str, selections: dict[str, pd.DataFrame]) -> Section:
             loss, accuracy = (_change(shallow[m], deep[m]) for m in ("train_loss", "train_score"))
             gains[scale] = loss, accuracy
             paper = _PUBLISHED_GAINS.get(scale)
-            rows.append(
-                {
-                    "scale": scale,
-                    **{
-                        f"{model} loss": with_error(
-                            part["train_loss"].mean(), part["train_loss"].sem()
-                        )
-                        for model, part in zip(MODELS, (shallow, deep), strict=True)
-                    },
-                    "loss: paper": paper and f"-{paper[0]}%",
-                    "loss: ours": _percent(loss),
-                    "accuracy: paper": paper and f"+{paper[1]}%",
-                    "accuracy: ours": _percent(accuracy),
-                }
-            )
+            row = {"scale": scale}
+            for model, part in zip(MODELS, (shallow, deep), strict=True):
+                losses = part["train_loss"]
+                row[f"{model} loss"] = with_error(losses.mean(), losses.sem())
+            row["loss: paper"] = paper and f"-{paper[0]}%"
+            row["loss: ours"] = _percent(loss)
+            row["accuracy: paper"] = paper and f"+{paper[1]}%"
+            row["accuracy: ours"] = _percent(accuracy)
+            rows.append(row)
         section.tables[f"DeepQMLP against QMLP, on {name}"] = pd.DataFrame(rows)
         for metric, words in {"train_loss": "Loss", "train_score": "Accuracy"}.items():
             draw = partial(plot_metric, results, "noise scale", metric, "model")
             section.pictures.append(Picture(f"{words} on {name}", draw))
         for scale in _PUBLISHED_GAINS:
-            loss, accuracy = gains[scale]
-            section.claims.append(
-                Claim(
-                    f"At {scale}x noise DeepQMLP has lower loss and higher accuracy, on {name}.",
-                    verdict(-loss, accuracy),
-                    f"Loss {_percent(loss)}, accuracy {_percent(accuracy)}.",
-                )
-            )
+            statement = f"At {scale}x noise DeepQMLP has lower loss and higher accuracy, on {name}."
+            section.claims.append(_better(statement, *gains[scale]))
     return section

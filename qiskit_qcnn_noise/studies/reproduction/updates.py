@@ -100,19 +100,15 @@ def ratios(study: Study, data: str) -> Section:
             f"share in [{low}, {high}]": inside,
         }
     )
+    draw = partial(plot_gradient_ratios, found, limits=(low, high))
+    shrinking = 1 - medians.to_frame().T
     return Section(
         text="Each weight's adjoint gradient under depolarizing noise, over its gradient without, "
         "after each epoch of training under that noise. One seed.",
         tables={"": table.rename_axis("p").reset_index()},
-        pictures=[
-            Picture(
-                "Dotted lines mark 1 - p", partial(plot_gradient_ratios, found, limits=(low, high))
-            )
-        ],
+        pictures=[Picture("Dotted lines mark 1 - p", draw)],
         claims=[
-            rising(
-                "Gradients shrink as p grows (1 minus the median ratio).", 1 - medians.to_frame().T
-            ),
+            rising("Gradients shrink as p grows (1 minus the median ratio).", shrinking),
             Claim(
                 "Most are scaled by about 1 - p (the median lies within 0.05 of it).",
                 held_if((table["median"] - table["1 - p"]).abs().max() < 0.05),
