@@ -45,8 +45,8 @@ class DeviceTask:
         self.groups = [group for group in measurement_groups(task.paulis) if group[0]]
         self.columns = {parameter: i for i, parameter in enumerate(task.inputs + task.weights)}
         self.numeric_columns = [self.columns[parameter] for parameter in self.compiler.numeric]
-        letters = {letter for pauli in task.paulis for _, letter in pauli}
-        self._basis_changes = {p: one_qubit_gates(basis_change(p), target) for p in letters}
+        axes = {letter for pauli in task.paulis for _, letter in pauli}
+        self._basis_changes = {axis: one_qubit_gates(basis_change(axis), target) for axis in axes}
         self._compiled: dict[Hashable, Any] = {}
         # What would be refused later is refused now.
         self.typical = [self._measured(self.compiler.typical, g) for g in range(len(self.groups))]

@@ -7,7 +7,12 @@ from typing import Any
 from qiskit.circuit import QuantumCircuit
 
 from qiskit_qcnn_noise.hardware import job_limits
-from qiskit_qcnn_noise.hardware.job_limits import Footprint
+from qiskit_qcnn_noise.hardware.job_limits import (
+    MAX_BROADCASTS,
+    MAX_BYTES,
+    MAX_INSTRUCTIONS,
+    Footprint,
+)
 from qiskit_qcnn_noise.hardware.measurements import CALIBRATION_CIRCUITS
 from qiskit_qcnn_noise.hardware.price import SECONDS_PER_JOB, Usage
 
@@ -100,26 +105,17 @@ class Terms:
             padding = _INSTRUCTIONS_A_TWIRL * bool(self.twirls)
             padding += _INSTRUCTIONS_A_DECOUPLING * self.decouples
             instructions = footprint.instructions + padding * (footprint.layers + 1)
-            size = _BYTES_A_CIRCUIT * self.decouples + footprint.gates * (
-                _BYTES_A_TWIRLED_GATE if self.twirls else _BYTES_A_GATE
-            )
+            instructions *= max(self.twirls, 1)
+            each_gate = _BYTES_A_TWIRLED_GATE if self.twirls else _BYTES_A_GATE
+            size = _BYTES_A_CIRCUIT * self.decouples + footprint.gates * each_gate
+            upload = values * _BYTES_A_VALUE + (0 if swept else size)
+            seconds = self.executions * (self.rep_delay + footprint.seconds)
+            usable = _USABLE_TIME * (self.max_seconds - SECONDS_PER_JOB)
             room |= {
-                f"{self.max_seconds:,g} seconds": (
-                    _USABLE_TIME * (self.max_seconds - SECONDS_PER_JOB),
-                    self.executions * (self.rep_delay + footprint.seconds),
-                ),
-                f"{job_limits.MAX_INSTRUCTIONS:,} instructions a qubit": (
-                    job_limits.MAX_INSTRUCTIONS,
-                    instructions * max(self.twirls, 1),
-                ),
-                f"{job_limits.MAX_BROADCASTS:,} broadcasts": (
-                    job_limits.MAX_BROADCASTS,
-                    footprint.broadcasts,
-                ),
-                f"{job_limits.MAX_BYTES:,} bytes": (
-                    job_limits.MAX_BYTES - size,
-                    values * _BYTES_A_VALUE + (0 if swept else size),
-                ),
+                f"{self.max_seconds:,g} seconds": (usable, seconds),
+                f"{MAX_INSTRUCTIONS:,} instructions a qubit": (MAX_INSTRUCTIONS, instructions),
+                f"{MAX_BROADCASTS:,} broadcasts": (MAX_BROADCASTS, footprint.broadcasts),
+                f"{MAX_BYTES:,} bytes": (MAX_BYTES - size, upload),
             }
         fit, limit = min((whole / each, name) for name, (whole, each) in room.items() if each)
         if (circuits := math.floor(fit) - self.mitigates * CALIBRATION_CIRCUITS) < 1:

@@ -2,7 +2,7 @@
 
 import copy
 import math
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 from qiskit_qcnn_noise.hardware.counting import CountingDevice
@@ -80,7 +80,7 @@ def estimate_cost(estimator: Any, X: Any, y: Any = None, sample_weight: Any = No
     circuits, target = twin.backend.sample_circuits(), twin.backend.target
     depth = max(map(two_qubit_depth, circuits), default=0)
     fidelity = min((expected_fidelity(circuit, target) for circuit in circuits), default=1.0)
-    return Cost(*astuple(usage), depth, fidelity, kind)
+    return Cost(**vars(usage), two_qubit_depth=depth, expected_fidelity=fidelity, kind=kind)
 
 
 def check_affordable(model: Any, plan: Plan, *data: Any) -> None:

@@ -107,12 +107,8 @@ class Classifier(ClassifierMixin, Model):
 
     def decision_function(self, X: Any) -> np.ndarray:
         """A logit for each class or, for two classes, the log-odds of the second."""
-
-        def decide(outputs: np.ndarray) -> np.ndarray:
-            logits = _logits(outputs)
-            return logits[:, 1] - logits[:, 0] if logits.shape[1] == 2 else logits
-
-        return self._map_outputs(X, decide)
+        logits = self._map_outputs(X, _logits)
+        return logits[:, 1] - logits[:, 0] if logits.shape[1] == 2 else logits
 
 
 def _logits(outputs: np.ndarray) -> np.ndarray:

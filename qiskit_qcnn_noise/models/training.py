@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -209,11 +210,9 @@ class _Training(Problem):
         weights, state.best = state.best[2] if state.best else progress.weights, None
         if is_warm:  # they may have been refined before
             weights = min(start, weights, key=self.value)
-        steps = refinements(self, chain, weights, self._with_best_head)
+        refit = partial(self._plan.objective.with_best_head, self._data, penalty=self._plan.penalty)
+        steps = refinements(self, chain, weights, refit)
         record_steps(steps, self, progress, progress.epoch + rounds, settings.callback)
-
-    def _with_best_head(self, weights: np.ndarray) -> tuple[np.ndarray, float]:
-        return self._plan.objective.with_best_head(self._data, weights, self._plan.penalty)
 
     def loss_to_compare(self, weights: np.ndarray) -> float | None:
         return self._clean_loss(weights) if self._settings.compare_clean_loss else None

@@ -44,9 +44,8 @@ class EstimatorRunner(Runner):
             )
         operations = [step.operation for step in flatten(task.circuit)]
         self._has_blocks = any(map(is_trained_block, operations))
-        if isinstance(estimator, StatevectorEstimator) and any(
-            operation.name in ("reset", "measure") for operation in operations
-        ):
+        collapses = any(operation.name in ("reset", "measure") for operation in operations)
+        if isinstance(estimator, StatevectorEstimator) and collapses:
             raise ValueError(
                 "StatevectorEstimator samples one outcome of a reset and cannot measure, so its "
                 "values would be wrong. Leave estimator= out to simulate this circuit exactly."
@@ -77,9 +76,8 @@ class EstimatorRunner(Runner):
     def _pubs(self, rows: np.ndarray, weight_sets: np.ndarray) -> Iterator[tuple[Any, ...]]:
         task = self.task
         if not (task.takes_states or self._has_blocks):
-            points = np.hstack(
-                [np.tile(rows, (len(weight_sets), 1)), weight_sets.repeat(len(rows), 0)]
-            )
+            inputs = np.tile(rows, (len(weight_sets), 1))
+            points = np.hstack([inputs, weight_sets.repeat(len(rows), 0)])
             yield from self._sweep(self._symbolic, task.inputs + task.weights, points)
             return
         for weights in weight_sets:
@@ -102,9 +100,8 @@ class EstimatorRunner(Runner):
         compiled = transpile(circuit, self._backend, optimization_level=level, seed_transpiler=SEED)
         model = self._backend.options.noise_model if self._is_aer else None
         if model is not None and not model.is_ideal():
-            present = {
-                label_of(step.operation) or step.operation.name for step in flatten(compiled)
-            }
+            operations = (step.operation for step in flatten(compiled))
+            present = {label_of(operation) or operation.name for operation in operations}
             if present.isdisjoint(model.noise_instructions):
                 raise ValueError(
                     "The noise model of Aer's estimator touches nothing: it names "

@@ -17,12 +17,7 @@ from qiskit_qcnn_noise.noise.errors import ErrorTable
 from qiskit_qcnn_noise.noise.mixture import Mixture
 from qiskit_qcnn_noise.noise.report import NoiseReport
 from qiskit_qcnn_noise.primitives.finished_job import FinishedJob
-from qiskit_qcnn_noise.primitives.pubs import (
-    PubReader,
-    broadcast,
-    parameter_rows,
-    pub_result,
-)
+from qiskit_qcnn_noise.primitives.pubs import PubReader, parameter_rows, pub_result
 from qiskit_qcnn_noise.primitives.templates import Template, block_parameters
 from qiskit_qcnn_noise.runner import Request, Runner, WeightSets
 from qiskit_qcnn_noise.simulator import costs
@@ -104,7 +99,7 @@ class ExactEstimator(BaseEstimatorV2):
             values = self._values(own[0], paulis, np.concatenate(rows))
             tables = np.split(values, np.cumsum([len(each) for each in rows]))
             for index, pub, table in zip(indices, members, tables, strict=False):
-                evs = broadcast(pub, reader.sums(pub).combine(table))
+                evs = reader.sums(pub).combine(table)
                 results[index] = pub_result(pub, evs, np.zeros_like(evs))
         return FinishedJob(results)
 

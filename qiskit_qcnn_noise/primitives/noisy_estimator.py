@@ -10,7 +10,7 @@ from qiskit_qcnn_noise.circuits.observables import to_operator
 from qiskit_qcnn_noise.noise.injectors import OutputNoise
 from qiskit_qcnn_noise.noise.mixture import Mixture
 from qiskit_qcnn_noise.primitives.finished_job import FinishedJob
-from qiskit_qcnn_noise.primitives.pubs import PubReader, broadcast, parameter_rows, pub_result
+from qiskit_qcnn_noise.primitives.pubs import PubReader, parameter_rows, pub_result
 
 
 class NoisyEstimator(BaseEstimatorV2):
@@ -56,7 +56,5 @@ class NoisyEstimator(BaseEstimatorV2):
             values = self.noise.disturb(measured.data.evs.reshape(shape), self._rng)
             own = self.noise.shrinkage * measured.data.stds.reshape(shape)
             stds = np.sqrt(sums.variances(own**2 + self.noise.scatter(own.shape[1]) ** 2))
-            results.append(
-                pub_result(pub, broadcast(pub, sums.combine(values)), broadcast(pub, stds))
-            )
+            results.append(pub_result(pub, sums.combine(values), stds))
         return FinishedJob(results)

@@ -43,14 +43,11 @@ def parameter_rows(pub: EstimatorPub) -> np.ndarray:
     return values.as_array(parameters).reshape(values.size, len(parameters))
 
 
-def broadcast(pub: EstimatorPub, table: np.ndarray) -> np.ndarray:
-    """Pick a pub's results from a table of (parameter rows, observables)."""
+def pub_result(pub: EstimatorPub, evs: np.ndarray, stds: np.ndarray) -> PubResult:
+    """The result of one pub, picked from tables of (parameter rows, observables)."""
     values, observables = pub.parameter_values, pub.observables
     rows = np.arange(values.size).reshape(values.shape)
-    return np.asarray(table[rows, np.arange(observables.size).reshape(observables.shape)])
-
-
-def pub_result(pub: EstimatorPub, evs: np.ndarray, stds: np.ndarray) -> PubResult:
-    """The result of one pub."""
+    picks = rows, np.arange(observables.size).reshape(observables.shape)
+    data = DataBin(evs=np.asarray(evs[picks]), stds=np.asarray(stds[picks]), shape=pub.shape)
     metadata = {"target_precision": pub.precision, "circuit_metadata": pub.circuit.metadata}
-    return PubResult(DataBin(evs=evs, stds=stds, shape=pub.shape), metadata)
+    return PubResult(data, metadata)

@@ -57,9 +57,8 @@ def build_flow(circuit: QuantumCircuit, wires: list[list], parts: dict[str, Any]
             return WhileLoopOp(_test(test, circuit), *bodies, label=label)
         case {"switch": target, "cases": cases}:
             values = [[CASE_DEFAULT if one is None else one for one in case] for case in cases]
-            return SwitchCaseOp(
-                _test(target, circuit), zip(values, bodies, strict=True), label=label
-            )
+            branches = zip(values, bodies, strict=True)
+            return SwitchCaseOp(_test(target, circuit), branches, label=label)
     return BoxOp(*bodies, *parts.get("duration", ()), label=label)
 
 

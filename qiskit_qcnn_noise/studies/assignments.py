@@ -130,10 +130,9 @@ def _reload(saved: bytes, assignment: Assignment) -> Any:
 
 
 def _score(model: Any, condition: Condition, seed: int, data: Splits) -> dict[str, float]:
-    if isinstance(model, Pipeline):
-        if len(model) > 1:
-            data = {part: (model[:-1].transform(X), y) for part, (X, y) in data.items()}
-        model = model[-1]
+    if isinstance(model, Pipeline) and len(model) > 1:
+        data = {part: (model[:-1].transform(X), y) for part, (X, y) in data.items()}
+    model = last_step(model)
     if condition.using is not None:
         model = model.using(**condition.using, random_state=seed)
     metrics = {}

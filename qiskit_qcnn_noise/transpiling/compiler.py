@@ -59,7 +59,10 @@ def transpile_for_device(
     task: Task, target: Target, layout: Sequence[int] | None = None, as_formerly: bool = False
 ) -> Transpiled:
     """Lay a task out on working qubits, or on the physical qubits that ``layout`` lists."""
-    return DeviceCompiler(task, target, layout, as_formerly).transpiled
+    compiler = DeviceCompiler(task, target, layout, as_formerly)
+    if compiler.numeric or task.takes_states:  # no one circuit serves every row and weight set
+        return compiler.typical._replace(circuit=None)
+    return compiler.typical
 
 
 def one_qubit_gates(circuit: QuantumCircuit, target: Target) -> QuantumCircuit:
@@ -107,13 +110,6 @@ class DeviceCompiler:
     def __getstate__(self) -> dict[str, Any]:
         # Pass managers cannot be copied; they are built again on use.
         return {name: value for name, value in vars(self).items() if not name.endswith("_passes")}
-
-    @property
-    def transpiled(self) -> Transpiled:
-        """The layout, with its circuit if one serves every row and weight set."""
-        if self.numeric or self._task.takes_states:
-            return self.typical._replace(circuit=None)
-        return self.typical
 
     def body(self, values: Mapping[Parameter, float]) -> Transpiled:
         """The task's circuit, without its input state, given values for ``numeric``."""

@@ -94,7 +94,7 @@ def test_jobs_are_split_to_end_within_their_time_limit(cloud, qmlp):
 @pytest.mark.parametrize("settings", [{}, TWIRLING, DECOUPLING], ids=["plain", "twirl", "decouple"])
 def test_jobs_stay_within_the_instructions_a_qubit(cloud, qmlp, monkeypatch, settings):
     most = 2000 if settings else 400
-    monkeypatch.setattr(job_limits, "MAX_INSTRUCTIONS", most)
+    monkeypatch.setattr("qiskit_qcnn_noise.hardware.terms.MAX_INSTRUCTIONS", most)
     on(cloud.backend(), qmlp, shots=128, sampler_options=settings).predict(X[:30])
     weights = {"rz": 1, "delay": 1, "sx": 2, "x": 2, "cx": 5, "measure": 10}
     assert len(cloud.jobs) > 1
@@ -111,7 +111,7 @@ def test_jobs_stay_within_the_instructions_a_qubit(cloud, qmlp, monkeypatch, set
     ids=["values", "circuits", "twirled circuits"],
 )
 def test_jobs_stay_within_the_upload_size(cloud, request, monkeypatch, name, settings, most):
-    monkeypatch.setattr(job_limits, "MAX_BYTES", most)
+    monkeypatch.setattr("qiskit_qcnn_noise.hardware.terms.MAX_BYTES", most)
     model = on(cloud.backend(), request.getfixturevalue(name), shots=8, sampler_options=settings)
     model.predict(X[: 60 if name == "qmlp" else 8])
     assert len(cloud.jobs) > 1

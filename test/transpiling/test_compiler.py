@@ -113,12 +113,13 @@ def test_the_transpiled_circuit_makes_the_logical_state(target, layout):
 )
 def test_input_states_and_blocks_are_compiled_on_the_layout(blocks, target, layout):
     circuit = qcnn_circuit(4, 2, blocks).circuit
-    compiler = DeviceCompiler(task_of(circuit, takes_states=True), target, layout)
-    assert compiler.transpiled.circuit is None
+    task = task_of(circuit, takes_states=True)
+    compiler = DeviceCompiler(task, target, layout)
+    assert transpile_for_device(task, target, layout).circuit is None
     assert len(compiler.numeric) == (circuit.num_parameters if blocks == "su" else 0)
     values = random_values(circuit)
     body = compiler.body({parameter: values[parameter] for parameter in compiler.numeric})
-    assert body.initial == compiler.transpiled.initial
+    assert body.initial == compiler.typical.initial
     for state in (random_statevector(16, seed=2).data, random_circuit(4, 3, seed=3)):
         whole = compiler.preparation(state).compose(body.circuit)
         check_supported(whole, target)

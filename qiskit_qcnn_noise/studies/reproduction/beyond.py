@@ -53,7 +53,7 @@ def _before_and_after(
         for key, noise in noises.items()
         if not isinstance(noise, AdversarialNoise)
     }
-    run = partial(study.run, data=data, seeds=ONE_SEED, **labels)
+    run: Any = partial(study.run, data=data, seeds=ONE_SEED, **labels)
     clean = run(lambda _: recipe(None), {"noise": ["none"]}, conditions=conditions)
     noisy = run(lambda key: recipe(noises[key]), {"noise": noises}, conditions={"as trained": None})
     clean = clean.assign(noise=clean["condition"], trained="clean")
