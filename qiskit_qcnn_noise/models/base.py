@@ -1,8 +1,6 @@
 """The base of all estimators."""
 
 import copy
-import math
-import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, fields
@@ -11,7 +9,6 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from qiskit.circuit import QuantumCircuit
-from qiskit_aer.primitives import EstimatorV2
 from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils import Bunch
 from sklearn.utils.validation import check_consistent_length, check_is_fitted
@@ -19,22 +16,27 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted
 from qiskit_qcnn_noise.execution.place import MAX_ERROR
 from qiskit_qcnn_noise.hardware.backends import portable
 from qiskit_qcnn_noise.models import validation
+from qiskit_qcnn_noise.models.contents import Content, check_size, check_weights, idle_network
 from qiskit_qcnn_noise.models.cost import check_affordable
-from qiskit_qcnn_noise.models.encoding import Learnt, learn_range, rescale, widen
-from qiskit_qcnn_noise.models.identity import identify
+from qiskit_qcnn_noise.models.encoding import (
+    Learnt,
+    check_same_scaling,
+    learn_range,
+    rescale,
+    scaling_settings,
+    widen,
+)
+from qiskit_qcnn_noise.models.identity import CHANGED_DEFAULTS, identify, identify_as_formerly
 from qiskit_qcnn_noise.models.schedule import choose_schedule, refuse_idle_parameters
 from qiskit_qcnn_noise.models.training import Plan, Trained, TrainingState, history_table, train
 from qiskit_qcnn_noise.models.validation import Samples, in_double
 from qiskit_qcnn_noise.neural_networks.circuit_network import CircuitNetwork
 from qiskit_qcnn_noise.neural_networks.network import QuantumNetwork
 from qiskit_qcnn_noise.neural_networks.objective import Data, Objective
-from qiskit_qcnn_noise.noise.calibration import as_formerly
 from qiskit_qcnn_noise.noise.mixture import Mixture
 from qiskit_qcnn_noise.noise.report import NoiseReport
-from qiskit_qcnn_noise.storage import fingerprint
 from qiskit_qcnn_noise.storage.checkpoints import Checkpoint
-from qiskit_qcnn_noise.storage.models import pack_model
-from qiskit_qcnn_noise.storage.snapshots import Snapshot, is_same
+from qiskit_qcnn_noise.storage.snapshots import is_same, renewed, warn_of_edits
 from qiskit_qcnn_noise.utils.threads import single_blas_thread
 
 PLACE = (
@@ -48,11 +50,8 @@ _NEVER_COPIED = (  # places cannot be copied, and the rest are read when they ac
     *("backend", "estimator", "checkpoint", "callback", "random_state"),
     *("optimizer", "gradient", "loss", "class_weight"),
 )
-_OF_THE_SCALING = ("feature_range", "encoding", "pool_size", "bias")
 _LEARNT = ("_inputs", "_targets", "_scaled_for", "_architecture")
 _STATE = ("n_features_in_", "feature_names_in_", "classes_", "weights_", "n_iter_", "_copies")
-_EARLIER = {"max_error": 0.0}  # what a file meant by not naming a parameter
-_SIZE_WITHOUT_WEIGHTS = 10_000  # shared weights let a network have more qubits or layers than those
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -247,12 +246,7 @@ class Model(BaseEstimator, ABC):
             draft._snapshots = {}
         draft.__dict__.update(draft._used())
         if draft.__sklearn_is_fitted__():
-            for name in (name for name, each in draft._snapshots.items() if each.is_outdated()):
-                warnings.warn(
-                    f"{name} was edited in place, but training goes on with it as it was. To use "
-                    f"it as it is now, call set_params({name}=...).",
-                    stacklevel=4,
-                )
+            warn_of_edits(draft._snapshots)
         return draft
 
     def _plan(
@@ -306,7 +300,7 @@ class Model(BaseEstimator, ABC):
         """
         start, resumed, identity = getattr(self, "weights_", None), None, ""
         stream = seed if start is None else copy.deepcopy(self.network_.place.rng)
-        scaled_for = {k: v for k, v in self._given().items() if k in _OF_THE_SCALING}
+        scaled_for = scaling_settings(self._given())
         before, merged = dict(self.__dict__), given
         if self.batch_size is None and not self.early_stopping and given.rows.dtype != object:
             merged = validation.merge_repeats(given)
@@ -322,35 +316,17 @@ class Model(BaseEstimator, ABC):
                 f"These parameters make a network of {network.num_weights} weights, but "
                 f"training is to go on from {len(start)}. Set warm_start=False."
             )
-
-        def identity_with(**changes: Any) -> str:
-            return identify(type(self).__name__, self._given() | changes, start, merged)
-
+        call = type(self).__name__, self._given(), start, merged
         if self.checkpoint or network.place.device:
-            identity = identity_with()
-        if self.checkpoint:
-            former = partial(  # as version 0.1 would have had the same call
-                identity_with,
-                block_noise="channel",
-                max_error=MAX_ERROR,
-                noise=as_formerly(self.noise),
-            )
-            if left := Checkpoint(self.checkpoint).unfinished(
-                *() if one_epoch else (identity, former)
-            ):
-                state, settings = left["state"], _EARLIER | left["settings"]
-                self.__dict__.update(
-                    {k: settings[k] for k in ("noise", "block_noise", "max_error")}
-                )
-                self.__dict__.update({name: state.get(name, {}) for name in _LEARNT})
-                self._connect(stream)
-                resumed = TrainingState(**state["record"]), state["stream"]
-        for name, value in self._scaled_for.items():
-            if fingerprint(value) != fingerprint(scaled_for[name]):
-                raise ValueError(
-                    f"Training goes on with the scaling of {name}={value!r}, so {name} cannot "
-                    "change. Fit afresh, without warm_start or an unfinished checkpoint."
-                )
+            identity = identify(*call)
+        known = () if one_epoch else (identity, partial(identify_as_formerly, *call))
+        if self.checkpoint and (left := Checkpoint(self.checkpoint).unfinished(*known)):
+            stored = Content.read(left)
+            self.__dict__.update({name: stored.settings[name] for name in CHANGED_DEFAULTS})
+            self._adopt(stored, _LEARNT)
+            self._connect(stream)
+            resumed = stored.state, stored.stream
+        check_same_scaling(self._scaled_for, scaled_for)
         return samples, identity, resumed
 
     def _learn(self, samples: Samples, more_may_come: bool) -> Samples:
@@ -425,9 +401,8 @@ class Model(BaseEstimator, ABC):
     def _used(self, *anew: str) -> dict[str, Any]:
         """The parameters as they were when they were set. Those named are copied ``anew``."""
         given, old = self._given(), self.__dict__.get("_snapshots", {})
-        kept = {k: v for k, v in old.items() if k not in anew and v.stands_for(given[k])}
-        names = (name for name in given if name not in _NEVER_COPIED)
-        self._snapshots = {name: kept.get(name) or Snapshot.of(given[name]) for name in names}
+        copied = {name: value for name, value in given.items() if name not in _NEVER_COPIED}
+        self._snapshots = renewed({k: v for k, v in old.items() if k not in anew}, copied)
         return given | {name: each.used for name, each in self._snapshots.items()}
 
     def set_params(self, **params: Any) -> Self:
@@ -584,43 +559,37 @@ class Model(BaseEstimator, ABC):
         return self._pack(self._network.place.rng)
 
     def _pack(self, stream: np.random.Generator, unfinished: str | None = None) -> bytes:
-        state = {name: getattr(self, name) for name in _STATE + _LEARNT if hasattr(self, name)}
-        state |= {"history": self.history_, "record": vars(self._state), "stream": stream}
-        state["unfinished"] = unfinished
-        return pack_model(type(self), self._used(), state, self._needs_place)
+        learnt = {name: getattr(self, name) for name in _STATE + _LEARNT if hasattr(self, name)}
+        whole = Content(self._used(), learnt, self.history_, self._state, stream, self._needs_place)
+        return whole.pack(type(self), unfinished)
+
+    def _adopt(self, stored: Content, names: tuple[str, ...]) -> None:
+        self._scaled_for = {}  # files of version 0.1 do not say
+        self.__dict__.update({k: v for k, v in stored.attributes.items() if k in names})
 
     @classmethod
-    def from_content(cls, content: dict[str, Any]) -> Self:
-        """The fitted model that the ``content`` of a file describes."""
-        model, state = cls(**_EARLIER | content["settings"]), content["state"]
-        model._scaled_for = {}  # files of version 0.1 do not say
-        model.__dict__.update({name: state[name] for name in _STATE + _LEARNT if name in state})
-        model.history_, model._state = state["history"], TrainingState(**state["record"])
-        model._needs_place = content["place"]
-        sizes = (model._architecture.get(k, 1) for k in ("num_qubits", "num_layers", "num_blocks"))
-        if math.prod(map(int, sizes)) > model.weights_.size + _SIZE_WITHOUT_WEIGHTS:
-            raise ValueError("The network is far too large for its weights.")
-        is_connected = not model._needs_place and model._reconnect(state)
-        if not is_connected:  # its settings may make sense only where it is told to run
-            idle = EstimatorV2()  # never run; our simulator would refuse a wide circuit
-            model._network = cls.network_type(
-                **model._architecture, estimator=idle, seed=state["stream"]
-            )
+    def from_content(cls, stored: Content) -> Self:
+        """The fitted model that a file holds."""
+        model = cls(**stored.settings)
+        model._adopt(stored, _STATE + _LEARNT)
+        vars(model).update(history_=stored.history, _state=stored.state, _needs_place=stored.place)
+        check_size(cls.network_type, model._architecture, model.weights_.size)
+        if stored.place or not model._reconnect(stored):
+            # Its settings may make sense only where it is told to run.
+            model._network = idle_network(cls.network_type, model._architecture, stored.stream)
             model._built_for = {"backend": "none yet"}
-        count = model._network.num_weights
-        if model.weights_.shape != (count,) or not np.isfinite(model.weights_).all():
-            raise ValueError(f"The network needs {count} finite weights.")
+        check_weights(model._network, model.weights_)
         return model
 
-    def _reconnect(self, state: dict[str, Any]) -> bool:
+    def _reconnect(self, stored: Content) -> bool:
         """Build a stored network. Version 0.1 ran some that are now refused; those still open."""
         for options in (self.device_options, None):
-            self.device_options, before = options, self.device_options
+            self.device_options = options
             try:
-                self._connect(state["stream"])
+                self._connect(stored.stream)
                 return True
             except (TypeError, ValueError) as error:  # too large for this machine is no damage
-                if "_scaled_for" in state and not isinstance(error, MemoryError):
+                if "_scaled_for" in stored.attributes and not isinstance(error, MemoryError):
                     raise
-        self.device_options = before
+        self.device_options = stored.settings.get("device_options")
         return False

@@ -8,6 +8,7 @@ import numpy as np
 
 from qiskit_qcnn_noise.models.outliers import bend
 from qiskit_qcnn_noise.models.validation import Samples
+from qiskit_qcnn_noise.storage import fingerprint
 from qiskit_qcnn_noise.utils.checks import check_interval
 
 Learnt = dict[str, Any]
@@ -15,9 +16,25 @@ Learnt = dict[str, Any]
 ANGLES = (0.0, math.pi)
 """What ``feature_range="auto"`` maps onto."""
 
+_OF_THE_SCALING = ("feature_range", "encoding", "pool_size", "bias")
 _FEWEST_AMPLITUDES = 8  # a QCNN has three qubits or more
 _OUTGROWN = 0.1  # the share of new rows beyond a column's range at which that range is learnt again
 _STAND_INS = 32  # the rows that then stand for all earlier ones
+
+
+def scaling_settings(given: dict[str, Any]) -> dict[str, Any]:
+    """Those of an estimator's parameters that decide how its data are scaled."""
+    return {name: value for name, value in given.items() if name in _OF_THE_SCALING}
+
+
+def check_same_scaling(before: dict[str, Any], now: dict[str, Any]) -> None:
+    """Raise if training is to go on under other `scaling_settings`."""
+    for name, value in before.items():
+        if fingerprint(value) != fingerprint(now[name]):
+            raise ValueError(
+                f"Training goes on with the scaling of {name}={value!r}, so {name} cannot "
+                "change. Fit afresh, without warm_start or an unfinished checkpoint."
+            )
 
 
 def unit_of(table: np.ndarray) -> np.ndarray:

@@ -7,6 +7,7 @@ from typing import Any
 from qiskit_qcnn_noise.hardware import device_options  # noqa: F401
 from qiskit_qcnn_noise.models import circuit, qcnn, qmlp  # noqa: F401
 from qiskit_qcnn_noise.models.base import Model
+from qiskit_qcnn_noise.models.contents import Content
 from qiskit_qcnn_noise.noise import calibration  # noqa: F401
 from qiskit_qcnn_noise.noise.errors import NOISELESS
 from qiskit_qcnn_noise.storage import NotPlainError, describe, from_plain
@@ -95,7 +96,7 @@ def rebuild(data: bytes, source: object) -> tuple[Model, list[str]]:
             "labelled 'noiseless', so predictions are unchanged; fit your circuit anew for noise."
             for label in sorted(spared)
         ]
-        return kind.from_content(content), notes
+        return kind.from_content(Content.read(content)), notes
 
 
 def _spare_labelled_gates(content: Any) -> set[str]:

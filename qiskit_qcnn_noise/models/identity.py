@@ -4,8 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from qiskit_qcnn_noise.execution.place import MAX_ERROR
 from qiskit_qcnn_noise.models.encoding import ANGLES
 from qiskit_qcnn_noise.models.validation import Samples
+from qiskit_qcnn_noise.noise.calibration import as_formerly
 from qiskit_qcnn_noise.noise.mixture import Mixture
 from qiskit_qcnn_noise.storage.fingerprints import fingerprint_or_new
 
@@ -14,6 +16,9 @@ _BEFORE_AUTO = {"feature_range": ANGLES, "encoding": "offset"}  # the defaults o
 
 # Each parameter that version 0.1 lacked, with its default. It counts only at another value.
 _ADDED = {"entanglement": "ring", "max_error": 1e-3}
+
+CHANGED_DEFAULTS = ("noise", "block_noise", "max_error")
+"""The parameters that a call of version 0.1 set otherwise. A resumed fit keeps its own."""
 
 
 def identify(name: str, given: dict[str, Any], start: np.ndarray | None, samples: Samples) -> str:
@@ -31,3 +36,9 @@ def identify(name: str, given: dict[str, Any], start: np.ndarray | None, samples
         settings["block_noise"] = "channel"  # it has no effect
     shots = given["shots"] if given["backend"] is None else None  # a journal knows its own
     return fingerprint_or_new(name, settings, shots, start, *samples)
+
+
+def identify_as_formerly(name: str, given: dict[str, Any], *rest: Any) -> str:
+    """The identity that version 0.1, with its defaults, gave the same call."""
+    former = as_formerly(given["noise"]), "channel", MAX_ERROR
+    return identify(name, given | dict(zip(CHANGED_DEFAULTS, former, strict=True)), *rest)

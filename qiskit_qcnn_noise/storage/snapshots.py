@@ -1,6 +1,7 @@
 """Copies of settings, which later edits in place do not reach."""
 
 import copy
+import warnings
 from typing import Any, NamedTuple
 
 from qiskit.transpiler import Target
@@ -15,17 +16,22 @@ class Snapshot(NamedTuple):
     given: Any
     used: Any
 
-    @classmethod
-    def of(cls, value: Any) -> "Snapshot":
-        return cls(value, private_copy(value))
 
-    def stands_for(self, value: Any) -> bool:
-        """Whether the parameter has not been set to anything else since."""
-        return is_same(value, self.given) or value is self.used
+def renewed(old: dict[str, Snapshot], given: dict[str, Any]) -> dict[str, Snapshot]:
+    """A snapshot of each parameter: the old one, unless it has been set to something else since."""
+    kept = {k: v for k, v in old.items() if is_same(given[k], v.given) or given[k] is v.used}
+    return {k: kept.get(k) or Snapshot(value, private_copy(value)) for k, value in given.items()}
 
-    def is_outdated(self) -> bool:
-        """Whether the given object has been edited since."""
-        return _differ(self.given, self.used)
+
+def warn_of_edits(snapshots: dict[str, Snapshot]) -> None:
+    """Name each given object that has been edited since, before training goes on without that."""
+    for name, (given, used) in snapshots.items():
+        if _differ(given, used):
+            warnings.warn(
+                f"{name} was edited in place, but training goes on with it as it was. To use "
+                f"it as it is now, call set_params({name}=...).",
+                stacklevel=5,
+            )
 
 
 def is_same(first: Any, second: Any) -> bool:

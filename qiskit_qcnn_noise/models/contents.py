@@ -1,0 +1,60 @@
+"""What a model's file or checkpoint holds, and the checks that its parts fit together."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from qiskit_aer.primitives import EstimatorV2
+
+from qiskit_qcnn_noise.models.training import TrainingState
+from qiskit_qcnn_noise.neural_networks.network import QuantumNetwork
+from qiskit_qcnn_noise.storage.models import pack_model
+
+_EARLIER = {"max_error": 0.0}  # what a file meant by not naming a parameter
+_SIZE_WITHOUT_WEIGHTS = 10_000  # shared weights let a network have more qubits or layers than those
+
+
+class Content(NamedTuple):
+    """A fitted model as its file holds it."""
+
+    settings: dict[str, Any]
+    attributes: dict[str, Any]  # what the fit has learnt, by name
+    history: pd.DataFrame
+    state: TrainingState
+    stream: np.random.Generator
+    place: str | None  # the name of a backend or estimator, which no file holds
+
+    @classmethod
+    def read(cls, content: dict[str, Any]) -> "Content":
+        """That of a decoded file of any version."""
+        rest = dict(content["state"])
+        history, record, stream = map(rest.pop, ("history", "record", "stream"))
+        settings = _EARLIER | content["settings"]
+        return cls(settings, rest, history, TrainingState(**record), stream, content["place"])
+
+    def pack(self, kind: type, unfinished: str | None = None) -> bytes:
+        """The file of an estimator of this class. A checkpoint names its ``unfinished`` fit."""
+        rest = {"history": self.history, "record": vars(self.state), "stream": self.stream}
+        state = self.attributes | rest | {"unfinished": unfinished}
+        return pack_model(kind, self.settings, state, self.place)
+
+
+def check_size(kind: type[QuantumNetwork], architecture: dict[str, Any], count: int) -> None:
+    """Refuse, without building it, a network that cannot be that of so many weights."""
+    sizes = (architecture.get(name, 1) for name in ("num_qubits", "num_layers", "num_blocks"))
+    if math.prod(map(int, sizes)) > count + _SIZE_WITHOUT_WEIGHTS:
+        raise ValueError("The network is far too large for its weights.")
+
+
+def check_weights(network: QuantumNetwork, weights: np.ndarray) -> None:
+    """Raise unless stored weights are the network's."""
+    if weights.shape != (network.num_weights,) or not np.isfinite(weights).all():
+        raise ValueError(f"The network needs {network.num_weights} finite weights.")
+
+
+def idle_network(
+    kind: type[QuantumNetwork], architecture: dict[str, Any], stream: np.random.Generator
+) -> QuantumNetwork:
+    """A network that is never run, and so may be too wide for our simulator."""
+    return kind(**architecture, estimator=EstimatorV2(), seed=stream)
