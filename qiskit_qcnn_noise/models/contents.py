@@ -9,8 +9,14 @@ from qiskit_aer.primitives import EstimatorV2
 
 from qiskit_qcnn_noise.models.training import TrainingState
 from qiskit_qcnn_noise.neural_networks.network import QuantumNetwork
-from qiskit_qcnn_noise.storage.models import pack_model
+from qiskit_qcnn_noise.storage import NotPlainError, describe, to_plain
+from qiskit_qcnn_noise.storage.envelope import pack
+from qiskit_qcnn_noise.storage.registry import registered_name
 
+_PLACES = ("backend", "estimator")
+_NEVER_STORED = (*_PLACES, "callback", "checkpoint")
+_ONLY_FOR_TRAINING = ("optimizer", "gradient", "loss")  # predictions can do without them
+MAY_BE_LEFT_OUT = (*_NEVER_STORED, *_ONLY_FOR_TRAINING)
 _EARLIER = {"max_error": 0.0}  # what a file meant by not naming a parameter
 _SIZE_WITHOUT_WEIGHTS = 10_000  # shared weights let a network have more qubits or layers than those
 
@@ -35,9 +41,27 @@ class Content(NamedTuple):
 
     def pack(self, kind: type, unfinished: str | None = None) -> bytes:
         """The file of an estimator of this class. A checkpoint names its ``unfinished`` fit."""
+        if (class_name := registered_name(kind)) is None:
+            raise NotPlainError(
+                f"Pass the class {kind.__name__} to qiskit_qcnn_noise.register first."
+            )
+        given = self.settings
+        places = [f"{k} {describe(given[k])!r}" for k in _PLACES if given[k] is not None]
+        left_out = {k: describe(given[k]) for k in _ONLY_FOR_TRAINING if not _is_plain(given[k])}
+        settings = {k: v for k, v in given.items() if k not in (*_NEVER_STORED, *left_out)}
         rest = {"history": self.history, "record": vars(self.state), "stream": self.stream}
-        state = self.attributes | rest | {"unfinished": unfinished}
-        return pack_model(kind, self.settings, state, self.place)
+        content = {
+            "estimator": class_name,
+            "settings": settings,
+            "state": self.attributes | rest | {"unfinished": unfinished},
+            "place": places[0] if places else self.place,
+            "left_out": left_out,
+        }
+        try:
+            return pack("model", to_plain(content))
+        except NotPlainError as error:
+            part = next((k for k in settings if not _is_plain(settings[k])), "fitted state")
+            raise NotPlainError(f"The model's {part} cannot be saved: {error}.") from None
 
 
 def check_size(kind: type[QuantumNetwork], architecture: dict[str, Any], count: int) -> None:
@@ -58,3 +82,11 @@ def idle_network(
 ) -> QuantumNetwork:
     """A network that is never run, and so may be too wide for our simulator."""
     return kind(**architecture, estimator=EstimatorV2(), seed=stream)
+
+
+def _is_plain(value: Any) -> bool:
+    try:
+        to_plain(value)
+    except NotPlainError:
+        return False
+    return True

@@ -11,8 +11,7 @@ from qiskit_qcnn_noise.models.contents import Content
 from qiskit_qcnn_noise.noise import calibration  # noqa: F401
 from qiskit_qcnn_noise.noise.errors import NOISELESS
 from qiskit_qcnn_noise.storage import NotPlainError, describe, from_plain
-from qiskit_qcnn_noise.storage.envelope import read, unpack
-from qiskit_qcnn_noise.storage.models import blaming
+from qiskit_qcnn_noise.storage.envelope import blaming, read, unpack
 from qiskit_qcnn_noise.storage.registry import registered_class
 from qiskit_qcnn_noise.utils.writing import StrPath, write_atomically
 

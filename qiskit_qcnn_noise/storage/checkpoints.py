@@ -6,8 +6,7 @@ from time import perf_counter
 from typing import Any
 
 from qiskit_qcnn_noise.storage.codec import from_plain
-from qiskit_qcnn_noise.storage.envelope import read, unpack
-from qiskit_qcnn_noise.storage.models import blaming
+from qiskit_qcnn_noise.storage.envelope import blaming, read, unpack
 from qiskit_qcnn_noise.utils.writing import StrPath, write_atomically
 
 _TRAINING_PER_WRITING = 20  # so that checkpoints take at most a twentieth of the time

@@ -5,11 +5,13 @@ import gzip
 import io
 import json
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+from qiskit_qcnn_noise.storage.registry import UnregisteredError
 from qiskit_qcnn_noise.storage.size_limits import MAX_BYTES, MAX_DEPTH, MAX_MARKS, LimitError
 from qiskit_qcnn_noise.utils.version import VERSION
 from qiskit_qcnn_noise.utils.writing import StrPath
@@ -62,6 +64,19 @@ def unpack(kind: str, data: bytes, source: object) -> tuple[Any, int]:
             f"{version}. Version {VERSION} reads up to format version {FORMAT_VERSION}: upgrade it."
         )
     return content, version
+
+
+@contextmanager
+def blaming(source: object) -> Iterator[None]:
+    """Whichever constructor finds a fault, the file is to blame."""
+    try:
+        yield
+    except UnregisteredError as error:
+        raise UnregisteredError(f"{source} cannot be loaded: {error}") from None
+    except (LimitError, MemoryError) as error:
+        raise LimitError(f"{source} is too large to load: {error}.") from None
+    except Exception as error:
+        raise ValueError(f"{source} is damaged: {type(error).__name__}: {error}") from error
 
 
 def _parse(data: bytes) -> Any:

@@ -15,9 +15,9 @@ from sklearn.pipeline import Pipeline
 from qiskit_qcnn_noise.hardware.backends import portable
 from qiskit_qcnn_noise.hardware.journal import held_open
 from qiskit_qcnn_noise.models.base import Model
+from qiskit_qcnn_noise.models.contents import MAY_BE_LEFT_OUT
 from qiskit_qcnn_noise.models.files import dumps, rebuild
 from qiskit_qcnn_noise.storage import NotPlainError, fingerprint, to_plain
-from qiskit_qcnn_noise.storage.models import MAY_BE_LEFT_OUT
 from qiskit_qcnn_noise.storage.size_limits import LimitError
 from qiskit_qcnn_noise.studies.store import RunRecord
 from qiskit_qcnn_noise.utils.thread_warnings import recorded_warnings

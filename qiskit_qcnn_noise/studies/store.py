@@ -9,8 +9,7 @@ import pandas as pd
 
 from qiskit_qcnn_noise.models.files import loads
 from qiskit_qcnn_noise.storage import from_plain, to_plain
-from qiskit_qcnn_noise.storage.envelope import pack, read, unpack
-from qiskit_qcnn_noise.storage.models import blaming
+from qiskit_qcnn_noise.storage.envelope import blaming, pack, read, unpack
 from qiskit_qcnn_noise.utils.writing import StrPath, write_atomically
 
 
