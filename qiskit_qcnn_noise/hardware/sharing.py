@@ -7,9 +7,10 @@ from a process to its workers, so neither the object nor a secret is ever in a p
 import os
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache, partial
+from functools import cache
 from multiprocessing import AuthenticationError, current_process
 from multiprocessing.connection import Client, Connection, Listener
+from operator import methodcaller
 from threading import Lock, Thread
 from typing import Any
 
@@ -29,7 +30,7 @@ class Remote:
     def __getattr__(self, name: str) -> Callable[..., Any]:
         if name.startswith("_"):
             raise AttributeError(name)
-        return partial(self.apply, _call_method, name)
+        return lambda *arguments: self.apply(methodcaller(name, *arguments))
 
     def apply(self, function: Callable[..., Any], *arguments: Any) -> Any:
         """Run ``function(the object, *arguments)`` where the object is."""
@@ -69,10 +70,6 @@ def lend(value: Any) -> Remote:
 def _arrive(address: str, key: int) -> Any:
     is_home = (address, key) in _LENT and address == _listen(os.getpid())  # a fork is not home
     return _LENT[address, key] if is_home else Remote(address, key)
-
-
-def _call_method(value: Any, name: str, *arguments: Any) -> Any:
-    return getattr(value, name)(*arguments)
 
 
 @cache

@@ -34,9 +34,8 @@ def attack(
         budget: The bound on the mean absolute coefficient.
         steps: The steps of ascent.
     """
-    noise = AdversarialNoise(
-        budget.budget if isinstance(budget, AdversarialNoise) else budget, steps
-    )
+    bound = budget.budget if isinstance(budget, AdversarialNoise) else budget
+    noise = AdversarialNoise(bound, steps)
     network, weights = model.network_, model.weights_
     objective, data = model.objective(X, y)
     attacked = network.attacked(objective, noise)

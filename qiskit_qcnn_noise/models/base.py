@@ -262,9 +262,8 @@ class Model(BaseEstimator, ABC):
         present = network.head.num_outputs
         if present != needed and not (is_classifier(self) and (needed, present) == (2, 1)):
             raise ValueError(f"y needs {needed} outputs, but the network has {present}.")
-        schedule = choose_schedule(
-            settings, network, len(samples.rows), self._iterations, one_epoch
-        )
+        count = len(samples.rows)
+        schedule = choose_schedule(settings, network, count, self._iterations, one_epoch)
         penalty = self.penalty(network, samples.weights.sum())
         refuse_idle_parameters(settings, type(self), schedule, bool(penalty.any()), one_epoch)
         clean = previous = None
@@ -521,10 +520,10 @@ class Model(BaseEstimator, ABC):
         if (X is None) == (p is None):
             raise ValueError("Give mitigate either rows X to calibrate on, or p.")
         network = self.network_
+        if X is not None:
+            p = network.estimate_depolarizing(self.encode(X), self.weights_)
         twin = self._copy()
-        twin.mitigation = (
-            p if X is None else network.estimate_depolarizing(self.encode(X), self.weights_)
-        )
+        twin.mitigation = p
         twin._connect(copy.deepcopy(network.place.rng))
         return twin
 
@@ -572,7 +571,8 @@ class Model(BaseEstimator, ABC):
         """The fitted model that a file holds."""
         model = cls(**stored.settings)
         model._adopt(stored, _STATE + _LEARNT)
-        vars(model).update(history_=stored.history, _state=stored.state, _needs_place=stored.place)
+        model.history_, model._state = stored.history, stored.state
+        model._needs_place = stored.place
         check_size(cls.network_type, model._architecture, model.weights_.size)
         if stored.place or not model._reconnect(stored):
             # Its settings may make sense only where it is told to run.

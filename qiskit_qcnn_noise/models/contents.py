@@ -29,7 +29,7 @@ class Content(NamedTuple):
     history: pd.DataFrame
     state: TrainingState
     stream: np.random.Generator
-    place: str | None  # the name of a backend or estimator, which no file holds
+    place: Any  # the name of a backend or estimator, which no file holds
 
     @classmethod
     def read(cls, content: dict[str, Any]) -> "Content":

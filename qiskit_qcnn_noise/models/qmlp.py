@@ -42,9 +42,8 @@ class _QMLPModel(Model):
     network_type: ClassVar[type[QuantumNetwork]] = QMLP
 
     def design(self, num_outputs: int) -> dict[str, Any]:
-        first = (
-            self.feature_map[0] if isinstance(self.feature_map, list | tuple) else self.feature_map
-        )
+        maps = self.feature_map
+        first = maps[0] if isinstance(maps, list | tuple) else maps
         if getattr(first, "num_parameters", self.n_features_in_) != self.n_features_in_:
             raise ValueError(
                 f"feature_map has {first.num_parameters} parameters, but X has "

@@ -80,19 +80,17 @@ def train(plan: Plan, between_epochs: Callable[[TrainingState], None]) -> Traine
         with plan.network.place.call("fit", plan.identity):
             state = _first_state(plan)
             progress = Progress(**state.progress)
-            start, epochs = progress.weights, state.epochs
+            start, epochs, callback = progress.weights, state.epochs, settings.callback
             between_epochs(state)
             looks = {"desc": plan.name, "unit": "epoch", "disable": not settings.verbose}
             with tqdm(total=epochs, initial=progress.epoch, **looks) as bar:
                 problem = _Training(plan, state, bar, between_epochs)
                 if isinstance(optimizer, StepRule):
-                    optimizer.descend(problem, progress, epochs or 0, settings.callback)
+                    optimizer.descend(problem, progress, epochs or 0, callback)
                 elif optimizer in SCIPY_WITH_GRADIENT and plan.network.chain.first.stand_in:
                     problem.search_on_stand_in(progress, epochs or 0)
                 else:
-                    minimize_with(
-                        optimizer, problem, progress, epochs, settings.tol, settings.callback
-                    )
+                    minimize_with(optimizer, problem, progress, epochs, settings.tol, callback)
     except BaseException as error:
         if progress is None or progress.weights is start:
             raise

@@ -41,9 +41,8 @@ class CircuitNetwork(QuantumNetwork):
         self.weight_params = () if weight_params is None else tuple(weight_params)
         _check_roles(circuit, self.input_params + self.weight_params)
         width = circuit.num_qubits
-        sums = PauliSums(
-            read_observables("Z" * width if observables is None else observables, width)
-        )
+        observables = "Z" * width if observables is None else observables
+        sums = PauliSums(read_observables(observables, width))
         body = unshared(without_final_measurements(circuit))
         task = Task(body, self.input_params, self.weight_params, sums.paulis)
         super().__init__([(task, sums)], num_outputs, bias, **options)

@@ -28,19 +28,15 @@ def target_to_data(target: Target) -> dict[str, Any]:
 
 def target_from_data(data: dict[str, Any]) -> Target:
     """Rebuild the target that ``target_to_data`` described."""
-    qubits = [QubitProperties(**qubit) for qubit in data["qubits"]]
-    target = Target(
-        num_qubits=data["num_qubits"], qubit_properties=qubits or None, **data["timing"]
-    )
+    properties = [QubitProperties(**qubit) for qubit in data["qubits"]] or None
+    target = Target(num_qubits=data["num_qubits"], qubit_properties=properties, **data["timing"])
     for entry in data["operations"]:
         sites = {
             tuple(qubits): None if numbers == [None, None] else InstructionProperties(*numbers)
             for qubits, *numbers in entry["sites"]
         }
-        everywhere = entry["everywhere"]
-        target.add_instruction(
-            _operation_from_data(entry), None if everywhere else sites, name=entry["name"]
-        )
+        operation = _operation_from_data(entry)
+        target.add_instruction(operation, None if entry["everywhere"] else sites, entry["name"])
     return target
 
 

@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from qiskit.circuit import ClassicalRegister, Parameter, QuantumCircuit
-from qiskit.circuit.library import StatePreparation
 from qiskit.transpiler import (
     PassManager,
     Target,
@@ -20,7 +19,7 @@ from qiskit.transpiler import (
 )
 
 from qiskit_qcnn_noise.circuits.steps import unshared
-from qiskit_qcnn_noise.circuits.task import Task
+from qiskit_qcnn_noise.circuits.task import Task, prepared
 from qiskit_qcnn_noise.transpiling.rings import ring_layout, ring_order
 from qiskit_qcnn_noise.transpiling.targets import (
     Region,
@@ -120,8 +119,7 @@ class DeviceCompiler:
     def preparation(self, state: np.ndarray | QuantumCircuit) -> QuantumCircuit:
         """The instructions that leave an input state on the layout's initial qubits."""
         if not isinstance(state, QuantumCircuit):
-            amplitudes, state = state, QuantumCircuit(self._task.circuit.num_qubits)
-            state.append(StatePreparation(amplitudes, normalize=True), state.qubits)
+            state = prepared(state, QuantumCircuit(self._task.circuit.num_qubits))
         if state.num_clbits:
             raise ValueError("An input circuit must prepare a state without classical bits.")
         unroll, route, translate = self._preparation_passes

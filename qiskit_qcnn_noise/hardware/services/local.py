@@ -24,7 +24,7 @@ from qiskit_qcnn_noise.hardware.services.runtime import RuntimeService
 from qiskit_qcnn_noise.hardware.services.wide_fakes import WideFake
 from qiskit_qcnn_noise.noise.calibration import aer_model
 from qiskit_qcnn_noise.storage.target_data import target_to_data
-from qiskit_qcnn_noise.transpiling.targets import operations
+from qiskit_qcnn_noise.transpiling.targets import active_qubits
 
 _SHOTS_PER_PUB = 1_000_000
 
@@ -122,8 +122,7 @@ class LocalSimulator(AerSimulator):
     def _simulator(self, circuits: list[QuantumCircuit]) -> AerSimulator:
         if isinstance(self._stands_for, AerSimulator):
             return self._stands_for
-        steps = (step for circuit in circuits for step in operations(circuit))
-        qubits = frozenset(qubit for _, site in steps for qubit in site)
+        qubits = frozenset().union(*map(active_qubits, circuits))
         if qubits not in self._simulators:
             data = target_to_data(self.target)
             for entry in data["operations"]:

@@ -11,7 +11,7 @@ from qiskit.primitives import SamplerPubResult
 from qiskit.transpiler import Target
 
 from qiskit_qcnn_noise.circuits.steps import without_final_measurements
-from qiskit_qcnn_noise.circuits.task import Task
+from qiskit_qcnn_noise.circuits.task import Task, relocated
 from qiskit_qcnn_noise.hardware.measurements import result_of_means
 from qiskit_qcnn_noise.noise.calibration import DeviceNoiseModel
 from qiskit_qcnn_noise.noise.errors import ErrorTable
@@ -60,8 +60,8 @@ class WideFake:
 
     def error_bound(self, circuit: QuantumCircuit, values: np.ndarray) -> float | None:
         """That of the means, at one set of the circuit's parameters."""
-        rows, weights = _split(circuit, values[None])
-        return self._ask(circuit, lambda runner: float(runner.error_bound(rows, weights[0])[0]))
+        row, weights = _split(circuit, values)
+        return self._ask(circuit, lambda runner: float(runner.error_bound(row[None], weights)[0]))
 
     def report(self, circuit: QuantumCircuit) -> NoiseReport | None:
         """What noise the circuit gets."""
@@ -83,15 +83,10 @@ class WideFake:
 
     def _runner(self, circuit: QuantumCircuit) -> Runner:
         if id(circuit) not in self._known:
-            qubits, parameters = circuit.metadata["qubits"], np.array(circuit.parameters, object)
-            paulis = [sorted((qubits[bit], "Z") for bit in each) for each in self._strings(circuit)]
-            is_input = _are_inputs(circuit)
-            task = Task(
-                without_final_measurements(circuit),
-                tuple(parameters[is_input]),
-                tuple(parameters[~is_input]),
-                tuple(map(tuple, paulis)),
-            )
+            on_bits = [tuple((bit, "Z") for bit in each) for each in self._strings(circuit)]
+            paulis = relocated(on_bits, circuit.metadata["qubits"])
+            inputs, weights = _split(circuit, np.array(circuit.parameters, object))
+            task = Task(without_final_measurements(circuit), tuple(inputs), tuple(weights), paulis)
             simulation = Simulation(
                 self._errors,
                 shots=self._shots,
@@ -119,10 +114,7 @@ class WideFake:
         return list(dict.fromkeys(subset for each in subsets for subset in each))
 
 
-def _are_inputs(circuit: QuantumCircuit) -> np.ndarray:
-    return np.array(circuit.metadata.get("are_inputs", []), bool)
-
-
 def _split(circuit: QuantumCircuit, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A table of the circuit's parameter values as its inputs and its weights."""
-    return values[:, _are_inputs(circuit)], values[:, ~_are_inputs(circuit)]
+    """The circuit's parameters, or a table of their values, as its inputs and its weights."""
+    is_input = np.array(circuit.metadata.get("are_inputs", []), bool)
+    return values[..., is_input], values[..., ~is_input]

@@ -78,12 +78,11 @@ def reproduce(
         f"inconclusive, {counts['did not hold']} did not hold."
     )
     title = "Quantum neural networks under noise: " + ("a quick cut" if quick else "reproduction")
-    write_page(study.out / "report.html", title, f"{_SOURCES} {verdict}", sections, versions())
-    write_atomically(study.out / "results.csv", _results(study).to_csv(index=False).encode())
+    report, table = study.out / "report.html", study.out / "results.csv"
+    write_page(report, title, f"{_SOURCES} {verdict}", sections, versions())
+    write_atomically(table, _results(study).to_csv(index=False).encode())
     if verbose:
-        print(
-            f"{verdict}\nReport: {study.out / 'report.html'}\nData:   {study.out / 'results.csv'}"
-        )
+        print(f"{verdict}\nReport: {report}\nData:   {table}")
     if failures:
         raise ReproductionError(f"Runs failed in {', '.join(failures)}; the report says why.")
     return sections
