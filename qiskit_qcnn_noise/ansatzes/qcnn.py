@@ -58,7 +58,7 @@ def _windows(qubits: Sequence[int], size: int, start: int, stride: int) -> list[
 
 
 class _Builder:
-    """Appends the paper's layers, each with one SU(N) block shared by all its windows."""
+    """A builder of the paper's layers, each with one SU(N) block shared by all its windows."""
 
     def __init__(self, num_qubits: int, measured: bool) -> None:
         self.circuit = QuantumCircuit(num_qubits, name="QCNN")
@@ -115,7 +115,7 @@ class _Builder:
 
 
 class _TwoQubitBuilder(_Builder):
-    """Appends brickwork layers of one shared template of rotations: two CX and eight angles."""
+    """A builder of brickwork layers of one shared template: two CX and eight rotations."""
 
     def layer(self, windows: list[Sequence[int]]) -> None:
         weights = self.take(8) if windows else []

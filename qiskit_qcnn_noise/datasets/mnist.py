@@ -24,7 +24,7 @@ _OPENML_ID = 554  # mnist_784: the 60,000 training images, then the 10,000 test 
 _OPENML_TRAINING_ROWS = 60_000
 _MOST_IMAGES = 500_000
 
-_Part = tuple[np.ndarray, np.ndarray]  # images and their digits
+_Labelled = tuple[np.ndarray, np.ndarray]  # images and their digits
 
 
 def load_mnist(
@@ -92,7 +92,7 @@ def fetch_mnist(
     return _sample(parts, digits, (train_size, test_size), image_size, seed)
 
 
-def _read_part(folder: Path, prefix: str) -> _Part:
+def _read_part(folder: Path, prefix: str) -> _Labelled:
     images = _read_idx(folder, f"{prefix}-images-idx3-ubyte", (_SIDE, _SIDE))
     labels = _read_idx(folder, f"{prefix}-labels-idx1-ubyte", ())
     if len(images) != len(labels) or labels.max(initial=0) > 9:
@@ -126,7 +126,7 @@ def _read_idx(folder: Path, name: str, item_shape: tuple[int, ...]) -> np.ndarra
 
 
 def _sample(
-    parts: list[_Part],
+    parts: list[_Labelled],
     digits: int | Iterable[int],
     sizes: tuple[int | None, int | None],
     image_size: int,

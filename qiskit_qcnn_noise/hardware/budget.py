@@ -23,7 +23,7 @@ class QPUCapError(RuntimeError):
 
 
 class Charge(NamedTuple):
-    """What a service has charged for a job so far. A void job never reached the device."""
+    """A service's charge for a job so far. A void job never reached the device."""
 
     state: Literal["running", "pending", "final", "void"]
     amount: float = 0.0

@@ -14,12 +14,12 @@ from qiskit.providers import BackendV2
 from qiskit_aer import AerSimulator
 
 from qiskit_qcnn_noise.hardware.rounds import Round
-from qiskit_qcnn_noise.hardware.terms import Terms
+from qiskit_qcnn_noise.hardware.terms import JobTerms
 from qiskit_qcnn_noise.storage.target_data import target_to_data
 
 
 def open_journals(
-    folder: Path | None, identity: Any, backend: BackendV2, terms: Terms, layout: Any
+    folder: Path | None, identity: Any, backend: BackendV2, terms: JobTerms, layout: Any
 ) -> list[Path]:
     """Those of the call with this seed setting and these parts."""
     if folder is None or not any(folder.glob("*-*.jsonl")):
@@ -35,7 +35,7 @@ def open_journals(
     return sorted(folder.glob(f"{name}-*.jsonl"))
 
 
-def job_keys(work: Round, terms: Terms, repeats: Counter[str]) -> dict[range, str]:
+def job_keys(work: Round, terms: JobTerms, repeats: Counter[str]) -> dict[range, str]:
     """The circuits and the key of each job of a round. ``repeats`` counts the call's rounds."""
     task = work.on_device.task
     names = [parameter.name for parameter in task.inputs + task.weights]

@@ -25,7 +25,7 @@ _OTHER_INSTRUCTIONS, _INIT_INSTRUCTIONS = 5, 50
 
 
 class Footprint(NamedTuple):
-    """What one run of a circuit takes.
+    """The share of a job's limits that one run of a circuit takes.
 
     Attributes:
         seconds: Its scheduled length.

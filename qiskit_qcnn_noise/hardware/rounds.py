@@ -14,7 +14,7 @@ from qiskit.transpiler import Target
 from qiskit_qcnn_noise.circuits.task import Task, basis_change, measurement_groups
 from qiskit_qcnn_noise.hardware import measurements
 from qiskit_qcnn_noise.hardware.job_limits import Footprint, footprint_of
-from qiskit_qcnn_noise.hardware.terms import Terms
+from qiskit_qcnn_noise.hardware.terms import JobTerms
 from qiskit_qcnn_noise.runner import Request
 from qiskit_qcnn_noise.storage.fingerprints import fingerprint_or_new
 from qiskit_qcnn_noise.transpiling.compiler import DeviceCompiler, one_qubit_gates
@@ -37,7 +37,7 @@ class DeviceTask:
         task: Task,
         target: Target,
         layout: Sequence[int] | None,
-        terms: Terms,
+        terms: JobTerms,
         max_error: float = 0.0,
     ) -> None:
         self.task, self.target, self.terms, self._max_error = task, target, terms, max_error

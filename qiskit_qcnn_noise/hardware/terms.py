@@ -23,7 +23,7 @@ _INSTRUCTIONS_A_TWIRL, _INSTRUCTIONS_A_DECOUPLING = 14, 40
 
 
 @dataclass(frozen=True)
-class Terms:
+class JobTerms:
     """A backend under one set of options, as plain data.
 
     Attributes:

@@ -12,6 +12,8 @@ from qiskit_qcnn_noise.storage.registry import register
 
 @dataclass(repr=False, eq=False)
 class _CircuitModel(Model):
+    """An estimator around a `CircuitNetwork`, of any targets."""
+
     circuit: Any = None
     input_params: Any = None
     weight_params: Any = None

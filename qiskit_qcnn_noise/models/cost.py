@@ -7,7 +7,7 @@ from typing import Any
 
 from qiskit_qcnn_noise.hardware.counting import CountingDevice
 from qiskit_qcnn_noise.hardware.price import Usage
-from qiskit_qcnn_noise.models.schedule import Schedule
+from qiskit_qcnn_noise.models.schedule import TrainingSchedule
 from qiskit_qcnn_noise.models.training import Plan
 from qiskit_qcnn_noise.optimizers.step_rules import StepRule
 from qiskit_qcnn_noise.transpiling.targets import expected_fidelity, two_qubit_depth
@@ -17,7 +17,7 @@ _LBFGS_GRADIENTS_PER_STEP = 42  # SciPy's line search takes up to 21, and may st
 
 @dataclass(frozen=True)
 class Cost:
-    """What a call would send to a device.
+    """The price of a call: what it would send to a device.
 
     Attributes:
         jobs: The jobs.
@@ -123,7 +123,7 @@ def _predict(twin: Any, X: Any) -> Usage:
     return twin.backend.usage
 
 
-def _fit(twin: Any, schedule: Schedule, *data: Any) -> tuple[Usage, str]:
+def _fit(twin: Any, schedule: TrainingSchedule, *data: Any) -> tuple[Usage, str]:
     optimizer, epochs = schedule.optimizer, schedule.epochs or 0
     if isinstance(optimizer, StepRule):
         return _epoch(twin, *data) * epochs, "exact"
@@ -140,7 +140,7 @@ def _epoch(twin: Any, *data: Any) -> Usage:
     return twin.fit(*data).backend.usage
 
 
-def _certain_epochs(model: Any, schedule: Schedule) -> int:
+def _certain_epochs(model: Any, schedule: TrainingSchedule) -> int:
     """Those that no callback, checkpoint, optimiser or validation loss can spare."""
     if model.callback or model.checkpoint or not isinstance(schedule.optimizer, StepRule):
         return 0

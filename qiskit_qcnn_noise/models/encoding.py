@@ -19,7 +19,7 @@ ANGLES = (0.0, math.pi)
 _OF_THE_SCALING = ("feature_range", "encoding", "pool_size", "bias")
 _FEWEST_AMPLITUDES = 8  # a QCNN has three qubits or more
 _OUTGROWN = 0.1  # the share of new rows beyond a column's range at which that range is learnt again
-_STAND_INS = 32  # the rows that then stand for all earlier ones
+_EARLIER_ROWS = 32  # the rows that then stand for all earlier ones
 
 
 def scaling_settings(given: dict[str, Any]) -> dict[str, Any]:
@@ -90,11 +90,11 @@ def widen(learnt: Learnt, samples: Samples, learn: Callable[[Samples], Learnt]) 
     outgrown = weights @ is_beyond > _OUTGROWN * weights.sum() * (old["most"] > old["least"])
     if not outgrown.any():
         return learnt
-    earlier = np.linspace(old["least"], old["most"], _STAND_INS)
+    earlier = np.linspace(old["least"], old["most"], _EARLIER_ROWS)
     for column, knots in old["bends"].items():
         earlier[:, column] = np.interp(earlier[:, column], *knots[::-1])
     rows = np.vstack([earlier * old["unit"], rows])
-    weights = np.append(np.full(_STAND_INS, weights.mean()), weights)
+    weights = np.append(np.full(_EARLIER_ROWS, weights.mean()), weights)
     new = learn(Samples(rows, np.zeros(len(rows), int), weights))
     bends = {c: k for c, k in old["bends"].items() if not outgrown[c]}
     bends |= {c: k for c, k in new["bends"].items() if outgrown[c]}

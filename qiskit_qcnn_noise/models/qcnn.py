@@ -33,6 +33,8 @@ _ROUNDING = 0.02  # how far from 1 the length of a state may be once it is round
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class _QCNNModel(Model):
+    """An estimator around a `QCNN`, of any targets."""
+
     pool_size: int | None = None
     encoding: str = "auto"
     blocks: str = "su"

@@ -31,6 +31,8 @@ _FEWEST_ROWS = 50  # fewer could not outweigh the penalty, and every scale would
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class _QMLPModel(Model):
+    """An estimator around a `QMLP` or a `DeepQMLP`, of any targets."""
+
     num_layers: int = 2
     feature_map: Any = None
     ansatz: Any = None

@@ -15,7 +15,7 @@ _STEP_RULES = {"adagrad": Adagrad, "adam": Adam, "bold_driver": BoldDriver}
 _MEASURED_BATCH = 200
 
 
-class Schedule(NamedTuple):
+class TrainingSchedule(NamedTuple):
     """A fit's choices, with the defaults resolved.
 
     Attributes:
@@ -40,7 +40,7 @@ class Schedule(NamedTuple):
 
 def choose_schedule(
     settings: Any, network: QuantumNetwork, rows: int, iterations: int, one_epoch: bool
-) -> Schedule:
+) -> TrainingSchedule:
     """Resolve an estimator's defaults. ``iterations`` are those that a SciPy method gets."""
     batch = settings.batch_size if (settings.batch_size or rows) < rows else None
     loss_moves = (
@@ -62,7 +62,7 @@ def choose_schedule(
             steps = math.ceil(rows / _MEASURED_BATCH)
             batch, epochs = math.ceil(rows / steps), math.ceil(epochs / steps)
     epochs = epochs if settings.max_iter is None else settings.max_iter
-    schedule = Schedule(optimizer, batch, 1 if one_epoch else epochs)
+    schedule = TrainingSchedule(optimizer, batch, 1 if one_epoch else epochs)
     if batch and not isinstance(optimizer, StepRule):
         raise ValueError(
             "batch_size needs one of our optimisers (BoldDriver, Adagrad, Adam); "
@@ -72,7 +72,7 @@ def choose_schedule(
 
 
 def refuse_idle_parameters(
-    settings: Any, defaults: type, schedule: Schedule, is_penalised: bool, one_epoch: bool
+    settings: Any, defaults: type, schedule: TrainingSchedule, is_penalised: bool, one_epoch: bool
 ) -> None:
     """Raise if a parameter differs from its default, but could have no effect on this fit."""
     optimizer, stops_early = schedule.optimizer, settings.early_stopping

@@ -11,8 +11,8 @@ import pandas as pd
 from sklearn.utils import Bunch
 from tqdm.auto import tqdm
 
-from qiskit_qcnn_noise.models.schedule import Schedule
-from qiskit_qcnn_noise.models.stand_ins import refinements
+from qiskit_qcnn_noise.models.refinement import refinements
+from qiskit_qcnn_noise.models.schedule import TrainingSchedule
 from qiskit_qcnn_noise.models.validation import Samples
 from qiskit_qcnn_noise.neural_networks.network import QuantumNetwork
 from qiskit_qcnn_noise.neural_networks.objective import Data, Objective
@@ -27,7 +27,7 @@ _MOST_ROUNDS = 20
 
 @dataclass
 class TrainingState:
-    """All that a fit needs to go on exactly where it stopped. `vars` of it is plain data."""
+    """The state from which a fit goes on exactly where it stopped. `vars` of it is plain data."""
 
     seed: int
     progress: dict[str, Any]  # `vars` of a `Progress`
@@ -56,7 +56,7 @@ class Plan(NamedTuple):
     data: Data
     clean: tuple[Objective, Data] | None  # the same without noise, if that loss is tracked
     penalty: np.ndarray
-    schedule: Schedule
+    schedule: TrainingSchedule
     score: Callable[[np.ndarray, Data], float]
     identity: str  # finds a checkpoint or a device's journal
     seed: int | None
@@ -66,7 +66,7 @@ class Plan(NamedTuple):
 
 
 class Trained(NamedTuple):
-    """What a fit has learnt, and the error or Ctrl-C that cut it short, if any."""
+    """The result of a fit: what it has learnt, and any error or Ctrl-C that cut it short."""
 
     weights: np.ndarray
     state: TrainingState

@@ -12,7 +12,7 @@ from qiskit_qcnn_noise.neural_networks.network import QuantumNetwork
 
 
 class CircuitNetwork(QuantumNetwork):
-    """One output for each observable of a circuit.
+    """A network of any circuit, with one output for each observable.
 
     Args:
         circuit: Any circuit. It is copied, without the measurements that end it.

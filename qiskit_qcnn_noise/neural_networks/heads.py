@@ -4,7 +4,7 @@ import numpy as np
 
 
 class Head:
-    """Passes the circuit's outputs on as they are."""
+    """A layer that passes the circuit's outputs on as they are."""
 
     def __init__(self, num_features: int) -> None:
         self.num_features = self.num_outputs = num_features

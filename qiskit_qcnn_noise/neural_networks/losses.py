@@ -17,7 +17,7 @@ _LEAST_PROBABILITY = 1e-6
 
 
 class Loss(ABC):
-    """What ``loss=`` takes, besides a name. Outputs are shaped (rows, outputs)."""
+    """A loss, which ``loss=`` takes besides a name. Outputs are shaped (rows, outputs)."""
 
     def targets(self, y: Any, shape: tuple[int, int]) -> np.ndarray:
         """Check ``y`` against outputs of this shape, and return it as `rows` takes it."""
@@ -89,7 +89,7 @@ def _class_indices(y: Any, rows: int, classes: int) -> np.ndarray:
 @register
 @dataclass(frozen=True)
 class CrossEntropy(Loss):
-    """Cross-entropy of the softmax over the outputs, in nats or, with ``bits``, in bits."""
+    """The cross-entropy of the softmax over the outputs, in nats or, with ``bits``, in bits."""
 
     bits: bool = False
 
@@ -110,7 +110,7 @@ class CrossEntropy(Loss):
 @register
 @dataclass(frozen=True)
 class BinaryCrossEntropy(Loss):
-    """Cross-entropy where the one output is a Pauli's value, and its outcome +1 means class 1.
+    """The cross-entropy of one output that is a Pauli's value, whose outcome +1 means class 1.
 
     The probability is kept 1e-6 away from 0 and 1.
     """

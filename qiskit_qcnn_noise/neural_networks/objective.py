@@ -16,7 +16,7 @@ from qiskit_qcnn_noise.simulator import costs
 
 
 class Data(NamedTuple):
-    """Rows as a chain takes them, targets as a loss does, and each row's share of the mean."""
+    """A loss's data: rows as a chain takes them, targets, and each row's share of the mean."""
 
     rows: np.ndarray
     targets: np.ndarray
@@ -32,7 +32,7 @@ class Data(NamedTuple):
         return part._replace(shares=part.shares / part.shares.sum())
 
 
-class _Score:
+class _MeanLoss:
     """The loss of some rows by a chain's outputs. It keeps what it learns on the way."""
 
     def __init__(self, head: Head, head_weights: np.ndarray, loss: Loss, data: Data) -> None:
@@ -95,9 +95,9 @@ class Objective:
         own, features = penalty[split:], self.chain.outputs(data.rows, weights[:split])
 
         def evaluate(head: np.ndarray) -> tuple[float, np.ndarray]:
-            score = _Score(self.head, head, self.loss, data)
-            score.slope(features)
-            return score.value + own @ head**2 / 2, score.by_head + own * head
+            mean = _MeanLoss(self.head, head, self.loss, data)
+            mean.slope(features)
+            return mean.value + own @ head**2 / 2, mean.by_head + own * head
 
         fixed, head = np.split(weights, [split])
         if head.size:
@@ -118,8 +118,8 @@ class Objective:
 
     def _evaluate(self, data: Data, weights: np.ndarray) -> tuple[float, np.ndarray]:
         split = self.chain.num_weights
-        score = _Score(self.head, weights[split:], self.loss, data)
-        by_chain = self._rule.gradient(self.chain, data.rows, weights[:split], score)
+        mean = _MeanLoss(self.head, weights[split:], self.loss, data)
+        by_chain = self._rule.gradient(self.chain, data.rows, weights[:split], mean)
         if self._value_scatter:
-            self.scatter = self._value_scatter * float(np.linalg.norm(score.by_features))
-        return score.value, np.concatenate((by_chain, score.by_head))
+            self.scatter = self._value_scatter * float(np.linalg.norm(mean.by_features))
+        return mean.value, np.concatenate((by_chain, mean.by_head))

@@ -20,7 +20,7 @@ from qiskit_qcnn_noise.utils.checks import check_choice
 
 
 class QCNN(QuantumNetwork):
-    """Convolutions, pooling and a last block; the output is <X> on the middle kept qubit.
+    """A network of convolutions, pooling and a last block, which reads X on the middle kept qubit.
 
     A row is a state: amplitudes, which are normalised, a ``Statevector``, a circuit that
     prepares it, a ``DensityMatrix``, or a complex square matrix. For complex amplitudes, a slope

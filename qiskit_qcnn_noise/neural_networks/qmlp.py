@@ -16,10 +16,11 @@ Circuits: TypeAlias = QuantumCircuit | Sequence[QuantumCircuit | None] | None
 
 
 class DeepQMLP(QuantumNetwork):
-    """Shallow circuits in a row, each fed pi times every <Z> of the one before, then a dense head.
+    """A network of shallow circuits in a row, and then a dense head.
 
-    The weights come stage after stage, per layer the CRZs and then the RYs, and last the head's,
-    row-major as (qubits, outputs). One qubit has no CRZ.
+    Each circuit is fed pi times every <Z> of the one before. The weights come stage after stage,
+    per layer the CRZs and then the RYs, and last the head's, row-major as (qubits, outputs). One
+    qubit has no CRZ.
 
     Args:
         num_qubits: The width, and the number of input angles.
@@ -90,7 +91,7 @@ class DeepQMLP(QuantumNetwork):
 
 
 class QMLP(DeepQMLP):
-    """One circuit on angles, every <Z> read, then a dense head: a `DeepQMLP` of one stage."""
+    """A `DeepQMLP` of one stage: one circuit on angles, every <Z> read, then a dense head."""
 
     def __init__(
         self, num_qubits: int, num_outputs: int, num_layers: int = 2, **options: Any

@@ -17,12 +17,12 @@ SCIPY_WITHOUT_GRADIENT = ("cobyla", "cobyqa", "nelder-mead", "powell")
 
 
 class _Stop(Exception):
-    """Leaves a foreign loop, which may itself catch StopIteration."""
+    """The way out of a foreign loop, which may itself catch StopIteration."""
 
 
 @dataclass
 class _Watcher:
-    """Hands a problem to a foreign loop, and counts each of that loop's steps as an epoch."""
+    """A problem as a foreign loop gets it, which counts each of that loop's steps as an epoch."""
 
     problem: Problem
     progress: Progress

@@ -70,7 +70,7 @@ def check_loss(loss: float, epoch: int, gradient: np.ndarray | float = 0.0) -> N
 
 
 class FunctionProblem(Problem):
-    """Plain functions, as ``Optimizer.minimize`` gets them."""
+    """A problem given by plain functions, as ``Optimizer.minimize`` gets them."""
 
     def __init__(
         self, fun: Callable[..., Any], jac: Callable[..., Any] | None, bounds: Any

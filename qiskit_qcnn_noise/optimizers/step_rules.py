@@ -165,7 +165,7 @@ class BoldDriver(StepRule):
 @register
 @dataclass
 class Adagrad(StepRule):
-    """Each weight's rate is divided by the root of the sum of its squared gradients so far."""
+    """A rule that divides each weight's rate by the root of the sum of its squared gradients."""
 
     learning_rate: float = 0.5
     maxiter: int = 50
@@ -183,7 +183,7 @@ class Adagrad(StepRule):
 @register
 @dataclass
 class Adam(StepRule):
-    """Steps along a running mean of the gradient, over the root of one of its square.
+    """A rule that steps along a running mean of the gradient, over the root of one of its square.
 
     Args:
         decay: Step ``t`` has the rate ``learning_rate / (1 + decay * t)``, which calms noise.

@@ -34,7 +34,7 @@ _ROWS_WORTH_SHARING = 16
 
 
 class ExactEstimator(BaseEstimatorV2):
-    """Exact expectation values, under any Aer noise model.
+    """A V2 estimator of exact expectation values, under any Aer noise model.
 
     It meets any ``precision`` by being exact, and never adds noise for it. Like Runtime's
     estimator, it drops the measurements that end a circuit.

@@ -8,7 +8,7 @@ from qiskit.providers import JobStatus
 
 
 class FinishedJob(BasePrimitiveJob):
-    """Holds a result."""
+    """A job that is only its result."""
 
     def __init__(self, results: list[Any]) -> None:
         super().__init__(str(uuid4()))

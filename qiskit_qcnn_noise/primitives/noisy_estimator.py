@@ -14,7 +14,7 @@ from qiskit_qcnn_noise.primitives.pubs import PubReader, parameter_rows, pub_res
 
 
 class NoisyEstimator(BaseEstimatorV2):
-    """Measures each Pauli string with another estimator, and disturbs its value.
+    """A V2 estimator that measures each Pauli string with another one, and disturbs its value.
 
     Identity terms are left alone. ``stds`` holds the scatter of both estimators together.
 

@@ -12,7 +12,7 @@ from qiskit_qcnn_noise.circuits.observables import PauliSums, read_observable
 
 
 class PubReader:
-    """Coerces the pubs of one call. Observables that several of them share are read once."""
+    """The coerced pubs of one call. Observables that several of them share are read once."""
 
     def __init__(self, pubs: Iterable[Any], precision: float | None) -> None:
         self._arrays: dict[int, tuple[Any, ObservablesArray]] = {}

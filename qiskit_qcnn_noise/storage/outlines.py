@@ -65,10 +65,10 @@ def outline(value: Any) -> Any:
         return [np.asarray(value), None]
     if issparse(value):
         return value.toarray()
-    return _runner(value) or _instance(value)
+    return _client(value) or _instance(value)
 
 
-def _runner(value: Any) -> Any:
+def _client(value: Any) -> Any:
     """Backends and IBM's clients, which hold connections and credentials that are never read."""
     ibm = {c.__name__ for c in type(value).__mro__ if c.__module__.startswith("qiskit_ibm_runtime")}
     if "IBMBackend" in ibm:

@@ -24,7 +24,7 @@ class _Loop(NamedTuple):
     pairs: frozenset[Pair]
 
 
-class _Fit(NamedTuple):
+class _Seating(NamedTuple):
     """A ring on a loop. The least is the best: routing past a skipped qubit takes more swaps."""
 
     misfits: int
@@ -51,10 +51,10 @@ def ring_layout(order: list[int], region: Region) -> list[int] | None:
     if (couplers := couplers_of(region.target)) is None:
         return None
     search = _Search(couplers.graph.to_undirected(multigraph=False), region.target)
-    fits = [fit for loop in search.loops(len(order)) if (fit := search.fit(loop, len(order)))]
-    if not fits:
+    seatings = (search.seat(loop, len(order)) for loop in search.loops(len(order)))
+    if (best := min(filter(None, seatings), default=None)) is None:
         return None
-    return [region.qubits[index] for _, index in sorted(zip(order, min(fits).qubits, strict=True))]
+    return [region.qubits[index] for _, index in sorted(zip(order, best.qubits, strict=True))]
 
 
 class _Search:
@@ -101,7 +101,7 @@ class _Search:
                         if grown not in found[len(pairs)]:
                             found[len(pairs)][grown] = self._cost(grown)
 
-    def fit(self, loop: _Loop, width: int) -> _Fit | None:
+    def seat(self, loop: _Loop, width: int) -> _Seating | None:
         """The ring on a loop, with the cheapest misfits that keep out of each other's way."""
         misfits, skips = abs(width - len(loop.qubits)), len(loop.qubits) > width
         if misfits > width // 4:
@@ -121,7 +121,7 @@ class _Search:
                 cost, chosen[index] = cost + price, qubit
         for index in sorted(chosen, reverse=True):
             path[index : index + 1] = [] if skips else [path[index], chosen[index]]
-        return _Fit(misfits, skips, cost, path) if len(path) == width else None
+        return _Seating(misfits, skips, cost, path) if len(path) == width else None
 
     def _between(self, *pair: int) -> float:
         return self._of_pair[min(pair), max(pair)]

@@ -61,7 +61,7 @@ def run_workers(work: Callable[[np.ndarray], None], most: int) -> None:
 
 
 class _SingleBlasThread:
-    """Holds BLAS to one thread while any caller is inside.
+    """A context that holds BLAS to one thread while any caller is inside.
 
     Its idle workers spin on the cores that ours need, and its sums depend on their number.
     """

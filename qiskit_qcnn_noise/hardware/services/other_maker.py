@@ -14,7 +14,7 @@ from qiskit_qcnn_noise.hardware.budget import DEFAULT_SHOTS, UNLIMITED
 from qiskit_qcnn_noise.hardware.device_options import DeviceOptions
 from qiskit_qcnn_noise.hardware.rounds import Pub
 from qiskit_qcnn_noise.hardware.services.service import Failure, Service
-from qiskit_qcnn_noise.hardware.terms import Terms
+from qiskit_qcnn_noise.hardware.terms import JobTerms
 from qiskit_qcnn_noise.hardware.waiting import timed_out
 
 _uncollected: dict[str, tuple[Any, list[Pub]]] = {}
@@ -38,7 +38,7 @@ class OtherMakerService(Service):
             )
         default = UNLIMITED if options.max_qpu_seconds == math.inf else DEFAULT_SHOTS
         self._backend, self._budget = backend, options.budget("max_shots", default)
-        self._terms = Terms(
+        self._terms = JobTerms(
             description=f"Runs on {backend.name}, another maker's backend, through its own run.",
             is_simulated=False,
             is_local=False,

@@ -10,7 +10,7 @@ from qiskit_qcnn_noise.hardware.budget import Budget
 from qiskit_qcnn_noise.hardware.device_options import DeviceOptions
 from qiskit_qcnn_noise.hardware.price import rep_delay
 from qiskit_qcnn_noise.hardware.services.service import Service
-from qiskit_qcnn_noise.hardware.terms import Terms
+from qiskit_qcnn_noise.hardware.terms import JobTerms
 
 
 class RuntimeService(Service):
@@ -35,7 +35,7 @@ class RuntimeService(Service):
         _check_settings(settings, backend)
         twirls, executions = _twirled(self._shots, settings.twirling)
         most = settings.max_execution_time or settings.environment.max_execution_time
-        self._terms = Terms(
+        self._terms = JobTerms(
             **kind,
             shots=self._shots,
             executions=executions,

@@ -13,7 +13,7 @@ from qiskit_qcnn_noise.hardware.device_options import DeviceOptions
 from qiskit_qcnn_noise.hardware.journal import folder_of
 from qiskit_qcnn_noise.hardware.rounds import Pub
 from qiskit_qcnn_noise.hardware.sharing import Shared
-from qiskit_qcnn_noise.hardware.terms import Terms
+from qiskit_qcnn_noise.hardware.terms import JobTerms
 from qiskit_qcnn_noise.hardware.waiting import retrying
 from qiskit_qcnn_noise.utils.checks import check_count
 
@@ -33,7 +33,7 @@ class Failure(NamedTuple):
 class Service(Shared, ABC):
     """The taker of one backend's jobs, each known by a tag. Workers call it from afar."""
 
-    _terms: Terms
+    _terms: JobTerms
     _budget: Budget
     _bills = False  # it has a `charge` for each job
     _submitting: AbstractContextManager[Any] = nullcontext()
@@ -43,7 +43,7 @@ class Service(Shared, ABC):
             shots = (options.sampler_options or {}).get("default_shots") or _DEFAULT_SHOTS
         self._shots, self._options = check_count("shots", shots), options
 
-    def offer(self) -> tuple[Terms, Budget]:
+    def offer(self) -> tuple[JobTerms, Budget]:
         """Its terms, and the budget that pays."""
         return self._terms, self._budget
 
