@@ -53,6 +53,20 @@ def num_kept(num_qubits: int, pool_size: int) -> int:
     return num_kept(kept, pool_size) if kept > max(MAX_FINAL_QUBITS, pool_size - 1) else kept
 
 
+def count_weights(num_qubits: int, pool_size: int, blocks: str) -> int:
+    """The weights of `qcnn_circuit`, without the time and memory that building it takes."""
+    stages, width, last = [], num_qubits, num_kept(num_qubits, pool_size)
+    while width > last:
+        stages.append(width)
+        width = sum(divmod(width, pool_size))
+    pooling = len(stages) * 3 * (pool_size - 1)
+    if blocks == "two_qubit":  # a layer has weights only if it has a window
+        return pooling + sum(8 * min(width - 1, 2) for width in [*stages, last]) + 2 * last
+    wide = sum(width > pool_size for width in stages)
+    narrow = sum(min(width - pool_size + 1, pool_size) for width in stages)
+    return pooling + wide * (4 ** (pool_size + 1) - 1) + narrow * (4**pool_size - 1) + 4**last - 1
+
+
 def _windows(qubits: Sequence[int], size: int, start: int, stride: int) -> list[Sequence[int]]:
     return [qubits[first : first + size] for first in range(start, len(qubits) - size + 1, stride)]
 

@@ -67,8 +67,9 @@ class Content(NamedTuple):
 def check_size(kind: type[QuantumNetwork], architecture: dict[str, Any], count: int) -> None:
     """Refuse, without building it, a network that cannot be that of so many weights."""
     sizes = (architecture.get(name, 1) for name in ("num_qubits", "num_layers", "num_blocks"))
-    if math.prod(map(int, sizes)) > count + _SIZE_WITHOUT_WEIGHTS:
-        raise ValueError("The network is far too large for its weights.")
+    is_vast = math.prod(map(int, sizes)) > count + _SIZE_WITHOUT_WEIGHTS
+    if is_vast or kind.fewest_weights(architecture) > count:
+        raise ValueError(f"The network is too large for its {count} weights.")
 
 
 def check_weights(network: QuantumNetwork, weights: np.ndarray) -> None:

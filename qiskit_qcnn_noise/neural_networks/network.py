@@ -90,6 +90,11 @@ class QuantumNetwork(NeuralNetwork):
         self._objectives: dict[Any, Objective] = {}
         self._perturbation: np.ndarray | None = None
 
+    @staticmethod
+    def fewest_weights(design: dict[str, Any]) -> int:
+        """A lower bound on those of a network with these arguments, found without building it."""
+        return 0
+
     @cached_property
     def gradient(self) -> GradientRule:
         """The rule that ``gradient_settings`` ask for. It is chosen when first needed."""

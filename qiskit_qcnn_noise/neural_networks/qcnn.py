@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from qiskit.circuit import ParameterVector, QuantumCircuit
 
-from qiskit_qcnn_noise.ansatzes.qcnn import qcnn_circuit
+from qiskit_qcnn_noise.ansatzes.qcnn import count_weights, qcnn_circuit
 from qiskit_qcnn_noise.circuits.observables import PauliSums
 from qiskit_qcnn_noise.circuits.states import (
     check_states,
@@ -17,6 +17,8 @@ from qiskit_qcnn_noise.circuits.states import (
 from qiskit_qcnn_noise.circuits.task import PauliTerm, Task
 from qiskit_qcnn_noise.neural_networks.network import QuantumNetwork
 from qiskit_qcnn_noise.utils.checks import check_choice
+
+_MAX_READ_QUBITS = 16
 
 
 class QCNN(QuantumNetwork):
@@ -68,6 +70,13 @@ class QCNN(QuantumNetwork):
         task = Task(circuit, tuple(inputs), weights, sums.paulis, takes_states)
         super().__init__([(task, sums)], num_outputs, bias, **options)
 
+    @staticmethod
+    def fewest_weights(design: dict[str, Any]) -> int:
+        width, pool_size = design.get("num_qubits", 0), design.get("pool_size", 0)
+        if not 1 < pool_size < width:  # the constructor refuses that at once
+            return 0
+        return count_weights(width, pool_size, design.get("blocks", "su"))
+
     def _validate_input(self, input_data: Any) -> tuple[np.ndarray, tuple[int, ...] | None]:
         if not self._takes_states:
             return super()._validate_input(input_data)
@@ -106,6 +115,11 @@ class QCNN(QuantumNetwork):
 def _readout(name: str, kept: tuple[int, ...]) -> list[PauliTerm]:
     if check_choice("readout", name, ("x", "outcomes")) == "x":
         return [((kept[len(kept) // 2], "X"),)]
+    if len(kept) > _MAX_READ_QUBITS:
+        raise ValueError(
+            f"readout='outcomes' reads at most {_MAX_READ_QUBITS} qubits, but {len(kept)} are "
+            "kept. Lower pool_size."
+        )
     return [
         tuple((qubit, "Z") for bit, qubit in enumerate(kept) if string >> bit & 1)
         for string in range(1, 2 ** len(kept))

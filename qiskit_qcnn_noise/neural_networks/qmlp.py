@@ -89,6 +89,11 @@ class DeepQMLP(QuantumNetwork):
         stages = [(task, as_angles) for task in tasks[:-1]] + [(tasks[-1], sums)]
         super().__init__(stages, check_count("num_outputs", num_outputs), bias, **options)
 
+    @staticmethod
+    def fewest_weights(design: dict[str, Any]) -> int:
+        layers = design.get("num_layers", 1) * design.get("num_blocks", 1)
+        return design.get("num_qubits", 0) * (layers if design.get("ansatz") is None else 1)
+
 
 class QMLP(DeepQMLP):
     """A `DeepQMLP` of one stage: one circuit on angles, every <Z> read, then a dense head."""

@@ -303,3 +303,25 @@ def test_a_model_opens_on_a_machine_too_small_to_run_it(path, monkeypatch):
         outputs(model)
     monkeypatch.delenv("QCNN_NOISE_MEMORY_GB")
     np.testing.assert_allclose(outputs(model), expected)
+
+
+QCNN_ON_ANGLES = qn.QCNNClassifier(encoding="angle", **SHORT)
+
+
+@pytest.mark.parametrize(
+    ("model", "changes"),
+    [
+        (QCNN_ON_ANGLES, {"num_qubits": 2000, "pool_size": 4}),
+        (QCNN_ON_ANGLES, {"num_qubits": 9000, "blocks": "two_qubit"}),
+        (qn.QMLPClassifier(**SHORT), {"num_qubits": 5000}),
+        (qn.DeepQMLPClassifier(**SHORT), {"num_layers": 2000}),
+    ],
+)
+def test_a_network_that_outgrows_its_weights_is_refused_unbuilt(path, monkeypatch, model, changes):
+    qn.save(model.fit(X, LABELS), path)
+    content = json.loads(gzip.decompress(path.read_bytes()))["content"]
+    content["state"]["_architecture"] |= changes
+    edit(path, content=content)
+    monkeypatch.setattr(QuantumCircuit, "__init__", lambda *_, **__: pytest.fail("it was built"))
+    with pytest.raises(ValueError, match="too large for its"):
+        qn.load(path)

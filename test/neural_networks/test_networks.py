@@ -17,6 +17,7 @@ from scipy.linalg import expm
 from scipy.special import log_softmax
 
 import qiskit_qcnn_noise as qn
+from qiskit_qcnn_noise.ansatzes.qcnn import count_weights, qcnn_circuit
 from test import references as ref
 
 MODEL = qn.noise.depolarizing_model(0.01, 0.03)
@@ -280,3 +281,16 @@ def test_inside_torch(name):
     by_rows, by_weights = network.backward(rows, weights)
     assert_allclose(inputs.grad, by_rows.sum(axis=1), atol=1e-3)
     assert_allclose(layer.weight.grad, by_weights.sum(axis=(0, 1)), atol=1e-3)
+
+
+@pytest.mark.parametrize("blocks", ["su", "two_qubit"])
+@pytest.mark.parametrize("pool_size", [2, 3, 4])
+def test_a_qcnns_weights_are_counted_without_building_it(pool_size, blocks):
+    for width in range(pool_size + 1, 24):
+        built = qcnn_circuit(width, pool_size, blocks)
+        assert count_weights(width, pool_size, blocks) == len(built.weights)
+
+
+def test_outcomes_too_many_to_list_are_refused():
+    with pytest.raises(ValueError, match="at most 16 qubits, but 39 are kept"):
+        qn.QCNN(78, 40, blocks="two_qubit", encoding="angle", readout="outcomes")
