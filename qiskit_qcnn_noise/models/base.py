@@ -142,6 +142,7 @@ class Model(BaseEstimator, ABC):
     _default_loss: ClassVar[str]
     _iterations = 200  # those of a SciPy method
     _first_head = 0.1  # the largest of the head's first weights
+    _measured = None  # rows and their outputs, in the copy that `loss_and_score` scores
     _needs_place = None  # the name of a backend or estimator that a file did not hold
 
     # What a kind of model defines.
@@ -476,6 +477,8 @@ class Model(BaseEstimator, ABC):
 
     def _map_outputs(self, X: Any, finish: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         """``finish`` of the network's outputs, in chunks so that memory stays flat."""
+        if self._measured and X is self._measured[0]:
+            return finish(self._measured[1])
         network, rows = self.network_, self._read(X, reset=False)
         chunks = network.chunks(rows, 8 * (network.num_inputs + network.chain.num_outputs))
         results = None
@@ -490,6 +493,13 @@ class Model(BaseEstimator, ABC):
         """The loss that the model trains on, without the penalty, where the model runs."""
         objective, data = self.objective(X, y, sample_weight)
         return objective.mean(self.network_.forward(data.rows, self.weights_), data)
+
+    def loss_and_score(self, X: Any, y: Any) -> tuple[float, float]:
+        """`mean_loss` and ``score`` of rows ``X`` and targets ``y``, for one run of each row."""
+        objective, data = self.objective(X, y)
+        outputs, twin = self.network_.forward(data.rows, self.weights_), copy.copy(self)
+        twin.__dict__.update(_measured=(X, outputs))
+        return objective.mean(outputs, data), twin.score(X, y)
 
     def refit_head(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """A copy whose head is trained again, on outputs measured once where the model runs."""

@@ -131,15 +131,19 @@ def _reload(saved: bytes, assignment: Assignment) -> Any:
 
 def _score(model: Any, condition: Condition, seed: int, data: Splits) -> dict[str, float]:
     if isinstance(model, Pipeline) and len(model) > 1:
-        data = {part: (model[:-1].transform(X), y) for part, (X, y) in data.items()}
+        data = {split: (model[:-1].transform(X), y) for split, (X, y) in data.items()}
     model = last_step(model)
     if condition.using is not None:
         model = model.using(**condition.using, random_state=seed)
     metrics = {}
-    for part, (X, y) in data.items():
-        if hasattr(model, "mean_loss"):
-            metrics[f"{part}_loss"] = float(model.mean_loss(X, y))
-        metrics[f"{part}_score"] = float(model.score(X, y))
+    for split, (X, y) in data.items():
+        if isinstance(model, Model):
+            metrics[f"{split}_loss"], score = model.loss_and_score(X, y)
+        else:
+            if hasattr(model, "mean_loss"):
+                metrics[f"{split}_loss"] = float(model.mean_loss(X, y))
+            score = model.score(X, y)
+        metrics[f"{split}_score"] = float(score)
     return metrics
 
 

@@ -19,8 +19,6 @@ from qiskit_qcnn_noise.models.base import PLACE, Model
 from qiskit_qcnn_noise.models.cost import certain_usage
 from qiskit_qcnn_noise.studies.assignments import FIT, Assignment, Splits, last_step
 
-_PASSES_TO_SCORE = 2  # one for the loss and one for the score
-
 
 def deciding_settings(estimator: Any) -> dict[str, Any]:
     """Its parameters, less what may change on a real device without calling for new runs."""
@@ -96,7 +94,7 @@ def _work_on_devices(planned: Sequence[Assignment]) -> Iterator[tuple[Any, str, 
 def _usage(model: Model, part: str, data: Splits) -> Usage:
     if part == FIT:
         return certain_usage(model, *data["train"])
-    return sum((certain_usage(model, X) for X, _ in data.values()), Usage()) * _PASSES_TO_SCORE
+    return sum((certain_usage(model, X) for X, _ in data.values()), Usage())
 
 
 def _transformed(estimator: Any, data: Splits) -> Splits:

@@ -7,6 +7,10 @@ features:
     Sweeps and grid searches work with a real backend in worker processes. ``sweep`` prices the
     whole grid before its first job, and calling it again repeats no job, even after a new
     calibration or with a new budget.
+  - |
+    A sweep scores each row in one run instead of two, which halves the price of scoring on a
+    device. ``model.loss_and_score(X, y)`` does the same for you. Under shots or random noise, a
+    seed therefore gives other draws in a sweep's scores than before.
 upgrade:
   - |
     ``max_qpu_seconds`` is now one budget for all that is spent under it, and no longer a cap on

@@ -43,7 +43,7 @@ def in_a_pipeline(backend, cap, **settings):
 @pytest.mark.parametrize("work", [trained_there, scored_there, in_a_pipeline])
 def test_the_whole_grid_is_priced_before_the_first_job(cloud, journals, work):
     with pytest.raises(qn.QPUCapError) as refusal:
-        work(cloud.backend(), 10)
+        work(cloud.backend(), 5)
     assert not cloud.jobs
     needed = float(re.search(r"needs at least (\S+) more", str(refusal.value))[1])
     assert work(cloud.backend(), needed + 0.05)["error"].isna().all()
@@ -59,7 +59,7 @@ def test_a_fake_backend_rehearses_the_refusal():
 def test_a_point_that_cannot_be_priced_fails_alone(cloud):
     with pytest.warns(FitFailedWarning, match="1 of 2 runs"):
         sweep(estimator(cloud.backend()), {"shots": [20, 10**8]})
-    assert len(cloud.jobs) == 3
+    assert len(cloud.jobs) == 2
 
 
 @pytest.mark.parametrize("work", [trained_there, scored_there])
@@ -68,7 +68,7 @@ def test_workers_send_through_the_one_backend(cloud, journals, work):
     assert table["error"].isna().all()
     assert {(job.instance, job.calibration_id) for job in cloud.jobs.values()} == {(PAID, "mine")}
     assert cloud.turned_away == 0
-    assert len(list(journals.glob("closed/*"))) >= 6
+    assert len(list(journals.glob("closed/*"))) >= 4
     assert not list(journals.glob("*.jsonl"))
 
 
@@ -84,7 +84,7 @@ def test_workers_spend_one_budget_and_starting_again_buys_nothing(cloud):
 
 @pytest.mark.parametrize("stored", [False, True], ids=["in memory", "in a folder"])
 @pytest.mark.parametrize(
-    ("work", "jobs"), [(trained_there, 12), (scored_there, 8), (in_a_pipeline, 6)]
+    ("work", "jobs"), [(trained_there, 8), (scored_there, 4), (in_a_pipeline, 4)]
 )
 def test_calling_again_repeats_no_job_whatever_pays_for_it(cloud, tmp_path, work, jobs, stored):
     out, cloud.outcomes = tmp_path / "runs" if stored else None, [None] * (jobs - 1) + [BROKEN]
@@ -95,10 +95,10 @@ def test_calling_again_repeats_no_job_whatever_pays_for_it(cloud, tmp_path, work
 
 
 def test_a_stored_model_is_scored_on_the_sweeps_budget(cloud, tmp_path):
-    model = estimator(cloud.backend(), max_qpu_seconds=8)
+    model = estimator(cloud.backend(), max_qpu_seconds=6)
     sweep(model, {}, conditions={"exact": {}}, out=tmp_path)
     sweep(model, {}, out=tmp_path)
-    assert len(cloud.jobs) == 3
+    assert len(cloud.jobs) == 2
     with pytest.raises(qn.QPUCapError):
         model.fit(X, Y)
 
@@ -106,7 +106,7 @@ def test_a_stored_model_is_scored_on_the_sweeps_budget(cloud, tmp_path):
 def test_a_sweep_that_succeeded_is_not_replayed(cloud):
     for _ in range(2):
         sweep(estimator(cloud.backend()), {})
-    assert len(cloud.jobs) == 6
+    assert len(cloud.jobs) == 4
 
 
 @pytest.mark.parametrize("kind", ["ibm", "other maker", "fake"])

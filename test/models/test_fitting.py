@@ -258,3 +258,16 @@ def test_bound_circuits_export_and_give_the_models_values(kind):
             for p in paulis
         ]
         assert_allclose(found, expected, atol=1e-7)
+
+
+@pytest.mark.parametrize(
+    ("kind", "targets"),
+    [(qn.QMLPClassifier, [0, 1, 2, 1] * 3), (qn.QMLPRegressor, np.c_[np.arange(12), np.ones(12)])],
+)
+def test_one_run_gives_the_loss_and_the_score(kind, targets):
+    rows = np.random.default_rng(0).normal(size=(12, 2))
+    model = kind(max_iter=2, random_state=0).fit(rows, targets)
+    once, first, second = (model.using(shots=20, random_state=1) for _ in range(3))
+    expected = first.mean_loss(rows, targets), second.score(rows, targets)
+    assert once.loss_and_score(rows, targets) == expected
+    assert np.array_equal(once.predict(rows), second.predict(rows))  # as many shots are drawn
