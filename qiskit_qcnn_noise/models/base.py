@@ -15,17 +15,10 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
 from qiskit_qcnn_noise.execution.place import MAX_ERROR
 from qiskit_qcnn_noise.hardware.backends import portable
-from qiskit_qcnn_noise.models import validation
+from qiskit_qcnn_noise.models import encoding, validation
 from qiskit_qcnn_noise.models.contents import Content, check_size, check_weights, idle_network
 from qiskit_qcnn_noise.models.cost import check_affordable
-from qiskit_qcnn_noise.models.encoding import (
-    Learnt,
-    check_same_scaling,
-    learn_range,
-    rescale,
-    scaling_settings,
-    widen,
-)
+from qiskit_qcnn_noise.models.encoding import Learnt
 from qiskit_qcnn_noise.models.identity import CHANGED_DEFAULTS, identify, identify_as_formerly
 from qiskit_qcnn_noise.models.schedule import choose_schedule, refuse_idle_parameters
 from qiskit_qcnn_noise.models.training import Plan, Trained, TrainingState, history_table, train
@@ -167,14 +160,14 @@ class Model(BaseEstimator, ABC):
 
     def _learn_inputs(self, samples: Samples, more_may_come: bool = False) -> Learnt:
         """What `_encode` needs to know of the training data."""
-        return learn_range(samples, getattr(self, "feature_range", None))
+        return encoding.learn_range(samples, getattr(self, "feature_range", None))
 
     def _widen_inputs(self, samples: Samples) -> Learnt:
         """The same, once training goes on with these samples."""
-        return widen(self._inputs, samples, self._learn_inputs)
+        return encoding.widen(self._inputs, samples, self._learn_inputs)
 
     def _encode(self, rows: np.ndarray) -> np.ndarray:
-        return rescale(rows, self._inputs)
+        return encoding.rescale(rows, self._inputs)
 
     # What `Classifier` and `Regressor` define.
 
@@ -300,7 +293,7 @@ class Model(BaseEstimator, ABC):
         """
         start, resumed, identity = getattr(self, "weights_", None), None, ""
         stream = seed if start is None else copy.deepcopy(self.network_.place.rng)
-        scaled_for = scaling_settings(self._given())
+        scaled_for = encoding.scaling_settings(self._given())
         before, merged = dict(self.__dict__), given
         if self.batch_size is None and not self.early_stopping and given.rows.dtype != object:
             merged = validation.merge_repeats(given)
@@ -326,7 +319,7 @@ class Model(BaseEstimator, ABC):
             self._adopt(stored, _LEARNT)
             self._connect(stream)
             resumed = stored.state, stored.stream
-        check_same_scaling(self._scaled_for, scaled_for)
+        encoding.check_same_scaling(self._scaled_for, scaled_for)
         return samples, identity, resumed
 
     def _learn(self, samples: Samples, more_may_come: bool) -> Samples:

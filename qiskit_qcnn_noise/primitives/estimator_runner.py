@@ -11,12 +11,7 @@ from qiskit.primitives import BaseEstimatorV2, StatevectorEstimator
 from qiskit_aer.primitives import EstimatorV2 as AerEstimator
 
 from qiskit_qcnn_noise.circuits.observables import to_operator
-from qiskit_qcnn_noise.circuits.steps import (
-    flatten,
-    label_of,
-    sweeps_controlled_gate,
-    unshared,
-)
+from qiskit_qcnn_noise.circuits.steps import flatten, label_of, sweeps_controlled_gate, unshared
 from qiskit_qcnn_noise.circuits.task import Task, prepared
 from qiskit_qcnn_noise.noise.binding import is_trained_block
 from qiskit_qcnn_noise.noise.compiling import SEED

@@ -11,12 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from qiskit.circuit import ClassicalRegister, Parameter, QuantumCircuit
-from qiskit.transpiler import (
-    PassManager,
-    Target,
-    TranspilerError,
-    generate_preset_pass_manager,
-)
+from qiskit.transpiler import PassManager, Target, TranspilerError, generate_preset_pass_manager
 
 from qiskit_qcnn_noise.circuits.steps import unshared
 from qiskit_qcnn_noise.circuits.task import Task, prepared
