@@ -100,7 +100,9 @@ class Place:
             device.rng, self.shots, self.device = self.rng, device.shots, device
             device.max_error, self._source = max_error, device.runner
         elif estimator is not None:
-            self._source = partial(EstimatorRunner, estimator=estimator, shots=self.shots)
+            self._source = partial(
+                EstimatorRunner, estimator=estimator, shots=self.shots, max_error=max_error
+            )
         else:
             self._source = self.simulation.runner
         injectors, self._runners = self.noise.on_outputs, dict[Task, Runner]()

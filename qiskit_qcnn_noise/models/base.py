@@ -438,11 +438,12 @@ class Model(BaseEstimator, ABC):
         mitigation: float | None = None,
         device_options: Any = None,
         block_noise: str = "gates",
-        max_error: float = MAX_ERROR,
+        max_error: float | None = None,
         random_state: Any = None,
     ) -> Self:
         """A fitted copy that runs elsewhere. What is not named goes back to exact.
 
+        Only ``max_error``, a demand on accuracy, is kept.
         Each copy draws noise of its own, which the model's seed fixes unless ``random_state`` does.
         """
         check_is_fitted(self)
@@ -454,7 +455,8 @@ class Model(BaseEstimator, ABC):
         twin = self._copy()
         twin.noise, twin.backend, twin.estimator, twin.shots = noise, backend, estimator, shots
         twin.mitigation, twin.device_options = mitigation, device_options
-        twin.block_noise, twin.max_error, twin._needs_place = block_noise, max_error, None
+        twin.block_noise, twin._needs_place = block_noise, None
+        twin.max_error = self.max_error if max_error is None else max_error
         twin._used(*PLACE)
         twin._connect(random_state)
         if random_state is None and not twin._network.is_exact:

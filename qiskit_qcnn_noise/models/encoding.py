@@ -62,7 +62,12 @@ def learn_range(samples: Samples, feature_range: Any = "auto") -> Learnt:
         for column, size in enumerate(unit):
             if (knots := bend(rows[:, column] / size, weights, numbers)) is not None:
                 bends[column] = knots
-    return {"unit": unit, "least": least, "most": most, "scale": scale, "low": low, "bends": bends}
+    learnt = {"unit": unit, "least": least, "most": most, "scale": scale, "low": low}
+    return learnt | {"bends": bends, "two_valued": ~_is_between(rows, learnt).any(axis=0)}
+
+
+def _is_between(rows: np.ndarray, learnt: Learnt) -> np.ndarray:
+    return (rows > learnt["least"] * learnt["unit"]) & (rows < learnt["most"] * learnt["unit"])
 
 
 def rescale(rows: np.ndarray, learnt: Learnt) -> np.ndarray:
@@ -81,24 +86,28 @@ def rescale(rows: np.ndarray, learnt: Learnt) -> np.ndarray:
 
 
 def widen(learnt: Learnt, samples: Samples, learn: Callable[[Samples], Learnt]) -> Learnt:
-    """``learn`` again the columns that new samples have outgrown, or that were constant so far."""
+    """``learn`` again the columns that new samples have outgrown, or that had two values only."""
     if not learnt:
         return learnt
     rows, _, weights = samples
-    old: Learnt = {"unit": 1.0, "bends": {}} | learnt
+    old: Learnt = {"unit": 1.0, "bends": {}, "two_valued": False} | learnt
     is_beyond = (rows < old["least"] * old["unit"]) | (rows > old["most"] * old["unit"])
     outgrown = weights @ is_beyond > _OUTGROWN * weights.sum() * (old["most"] > old["least"])
+    is_new = old["two_valued"] & _is_between(rows, old).any(axis=0)  # one value may be an outlier
+    outgrown |= is_new
     if not outgrown.any():
         return learnt
     earlier = np.linspace(old["least"], old["most"], _EARLIER_ROWS)
     for column, knots in old["bends"].items():
         earlier[:, column] = np.interp(earlier[:, column], *knots[::-1])
-    rows = np.vstack([earlier * old["unit"], rows])
+    earlier *= old["unit"]
+    earlier[1:-1, is_new] = rows[np.arange(_EARLIER_ROWS - 2) % len(rows)][:, is_new]
+    rows = np.vstack([earlier, rows])
     weights = np.append(np.full(_EARLIER_ROWS, weights.mean()), weights)
     new = learn(Samples(rows, np.zeros(len(rows), int), weights))
     bends = {c: k for c, k in old["bends"].items() if not outgrown[c]}
     bends |= {c: k for c, k in new["bends"].items() if outgrown[c]}
-    names = ("unit", "least", "most", "scale", "low")
+    names = ("unit", "least", "most", "scale", "low", "two_valued")
     merged = {name: np.where(outgrown, new[name], old[name]) for name in names}
     return old | merged | {"bends": bends}
 

@@ -27,7 +27,9 @@ class EstimatorRunner(Runner):
 
     is_remote, scatter_is_known = True, False
 
-    def __init__(self, task: Task, estimator: BaseEstimatorV2, shots: int | None) -> None:
+    def __init__(
+        self, task: Task, estimator: BaseEstimatorV2, shots: int | None, max_error: float
+    ) -> None:
         self.task, self._estimator, self._precision = task, estimator, shots and shots**-0.5
         self.scatter = scatter_of(estimator, self._precision)
         while isinstance(estimator, NoisyEstimator):
@@ -36,6 +38,12 @@ class EstimatorRunner(Runner):
             raise ValueError(
                 "An ExactEstimator inside another estimator ignores shots. Pass its noise and the "
                 "other's together as noise=, with shots=."
+            )
+        self._bound = estimator.max_error if isinstance(estimator, ExactEstimator) else 0.0
+        if self._bound > max_error:
+            raise ValueError(
+                f"The ExactEstimator's max_error={self._bound:g} is above the {max_error:g} that "
+                "the network allows. Lower the one, or raise the other."
             )
         operations = [step.operation for step in flatten(task.circuit)]
         self._has_blocks = any(map(is_trained_block, operations))
@@ -49,6 +57,9 @@ class EstimatorRunner(Runner):
         # Aer's estimator shows its backend nowhere in public, and Runtime's has a method.
         backend = estimator._backend if self._is_aer else getattr(estimator, "backend", None)
         self._backend = backend() if callable(backend) else backend
+
+    def error_bound(self, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        return np.full(len(rows), self._bound)
 
     def report(self) -> NoiseReport:
         notes = [f"Runs on {type(self._estimator).__name__}, with that one's own noise."]

@@ -83,7 +83,7 @@ class ExactEstimator(BaseEstimatorV2):
         batches: dict[tuple[int, tuple[PauliTerm, ...]], list[int]] = defaultdict(list)
         for index, pub in enumerate(reader.pubs):
             if id(pub.circuit) not in templates:
-                template = Template.of(pub.circuit)
+                template = Template.of(pub.circuit, keep_angles=bool(self.max_error))
                 templates[id(pub.circuit)] = shapes.setdefault(template.key, len(shapes)), template
             batches[templates[id(pub.circuit)][0], reader.sums(pub).paulis].append(index)
         results: list[Any] = [None] * len(reader.pubs)
@@ -152,14 +152,15 @@ class ExactEstimator(BaseEstimatorV2):
     ) -> Iterator[tuple[Runner, np.ndarray, Any]]:
         """A simulator, the columns that are its weights, and rows in which those are equal.
 
-        Columns that never vary are worth treating as weights. Those of SU(N) blocks must be.
+        Columns that never vary are worth treating as weights, always so for the sparse method,
+        which suits its strings to them. Those of SU(N) blocks must be.
         """
         if not len(rows):
             return
         check_numbers("The parameter values", rows)
         shape = _cached(self._compiled, template.key, lambda: _Shape(template))
         shared = shape.in_blocks.copy()
-        if share and len(rows) >= _ROWS_WORTH_SHARING:
+        if self.max_error or (share and len(rows) >= _ROWS_WORTH_SHARING):
             shared |= (rows == rows[0]).all(axis=0)
         key = (paulis, shared.tobytes())
         runner = _cached(shape.runners, key, lambda: self._runner(shape.task(shared, paulis)))

@@ -25,10 +25,10 @@ class Template(NamedTuple):
     angles: list[float]
 
     @classmethod
-    def of(cls, circuit: QuantumCircuit) -> "Template":
+    def of(cls, circuit: QuantumCircuit, keep_angles: bool = False) -> "Template":
         angles: list[float] = []
         try:
-            key = circuit_key(circuit, None if circuit.num_parameters else angles)
+            key = circuit_key(circuit, None if circuit.num_parameters or keep_angles else angles)
         except NotPlainError:
             key, angles = object(), []  # equal to no other key
         return cls(key, circuit, angles)

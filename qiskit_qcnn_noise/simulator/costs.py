@@ -12,6 +12,7 @@ from qiskit_qcnn_noise.simulator.operations import (
     Operation,
     Part,
     Rotation,
+    is_noisy,
 )
 
 CYCLES_PER_OPERATION = 25
@@ -76,9 +77,10 @@ def fits(part: Part) -> bool:
     return 8 * 4 * state_size(part.width, part.mixed) <= memory_limit()
 
 
-def check_memory(floats: int, qubits: int, mixed: bool, remark: str = "") -> None:
+def check_memory(floats: int, part: Part, remark: str = "") -> None:
     """Refuse a simulation that needs more memory than the limit."""
     if 8 * floats > memory_limit():
+        qubits, mixed = part.width, any(map(is_noisy, part.operations))
         size = f"{8 * floats / 2**30:.3g}" if floats < 2**70 else f"2^{floats.bit_length() - 28}"
         raise TooLargeError(
             f"Simulating {qubits} qubits {'under noise ' * mixed}needs {size} GB of memory; the "

@@ -21,6 +21,7 @@ from qiskit_qcnn_noise.simulator.simulator import CompiledTask, Simulator
 MAX_SAMPLED_QUBITS = {False: 16, True: 10}
 """The widest register, pure and mixed, whose outcomes are drawn exactly."""
 
+_COVARIANCE_ERROR = 0.05  # what the sparse method may leave in a product of two strings
 _FEW_GENERATORS = 4  # so few are sampled at any width; for more, amplitudes are the quicker way
 
 
@@ -45,7 +46,8 @@ class _Outcomes:
     ) -> None:
         self._simulator = Simulator(compiled, products[1:])
         self._transform = hadamard(len(products), float)
-        self._signs = self._transform[:, [products.index(member) for member in members]]
+        columns = {product: column for column, product in enumerate(products)}
+        self._signs = self._transform[:, [columns[member] for member in members]]
         self.floats = len(products)
 
     def sample(self, request: Request, shots: int, rng: np.random.Generator) -> np.ndarray:
@@ -75,7 +77,7 @@ class _Amplitudes:
 
 
 class _Normal:
-    """A normal law with the exact covariance, which is zero for cones that do not meet."""
+    """A normal law with their covariance, which is zero for cones that do not meet."""
 
     def __init__(self, compiled: CompiledTask, members: list[PauliTerm]) -> None:
         cones_at: dict[int, list[int]] = defaultdict(list)
@@ -86,11 +88,12 @@ class _Normal:
         self._count = len(members)
         self._columns = {pair: self._count + index for index, pair in enumerate(pairs)}
         products = [_times(members[first], members[second]) for first, second in pairs]
-        self._simulator = Simulator(compiled, members + products)
+        self._simulators = [Simulator(compiled, members)]
+        self._simulators += [Simulator(compiled, products, _COVARIANCE_ERROR)] if pairs else []
         self.floats = 2 * (self._count + len(pairs))
 
     def sample(self, request: Request, shots: int, rng: np.random.Generator) -> np.ndarray:
-        values = np.moveaxis(self._simulator.run([request])[0], -1, 0).copy()
+        values = np.concatenate([each.run([request])[0].T for each in self._simulators]).mT.copy()
         means = values[: self._count]
         # A sparse Cholesky factorisation of all rows at once; below[j][i] is entry (i, j).
         below = [{index: 1 - mean**2} for index, mean in enumerate(means)]
@@ -112,13 +115,13 @@ class _Normal:
 
 def _all_products(members: list[PauliTerm], most_generators: int) -> list[PauliTerm] | None:
     """Every product of the members; bit ``i`` of an index says whether generator ``i`` is in."""
-    products: list[PauliTerm] = [()]
+    products: dict[PauliTerm, None] = {(): None}
     for member in members:
         if member not in products:
             if len(products) == 2**most_generators:
                 return None
-            products += [_times(product, member) for product in products]
-    return products
+            products |= dict.fromkeys([_times(product, member) for product in products])
+    return list(products)
 
 
 class Shots(Wrapper):
@@ -147,12 +150,14 @@ class Shots(Wrapper):
         widest = MAX_SAMPLED_QUBITS[part.mixed]
         is_wide = len(part.qubits) > widest
         most = widest if part.mixed and not is_wide else _FEW_GENERATORS
+        if is_wide:  # members that are most of their group are fewer than their pairs
+            most = max(most, len(members).bit_length())
         if products := _all_products(members, most):
             return _Outcomes(compiled, products, members)
         if is_wide:
             compiled.report.note(
                 f"The {len(part.qubits)} qubits are too many to sample, so shot noise is drawn "
-                "from a normal law with the exact covariance."
+                "from a normal law with their covariance."
             )
             return _Normal(compiled, members)
         return _Amplitudes(compiled, part, letters)

@@ -64,12 +64,18 @@ class CompiledTask:
 
 
 class Simulator(Runner):
-    """The simulator as a runner. It measures the task's Pauli strings, or else ``paulis``."""
+    """The simulator as a runner. It measures the task's Pauli strings, or else ``paulis``.
+
+    Unless exact values are demanded, it may leave them off by ``slack``.
+    """
 
     is_exact = has_vjp = takes_densities = True
 
-    def __init__(self, compiled: CompiledTask, paulis: Sequence[PauliTerm] | None = None) -> None:
+    def __init__(
+        self, compiled: CompiledTask, paulis: Sequence[PauliTerm] | None = None, slack: float = 0.0
+    ) -> None:
         self.compiled, self.task = compiled, compiled.task
+        self._allowed = compiled.max_error and max(compiled.max_error, slack)
         self.paulis = compiled.paulis if paulis is None else paulis
         self._parts, self._sums = compiled.parts(self.paulis)
         self._gain = compiled.gain * (self._sums.gain() if self._sums else 1)
@@ -86,7 +92,7 @@ class Simulator(Runner):
     def _planner(self, wiring: Wiring) -> Planner:
         if (planner := self._planners.get(wiring)) is None:
             parts = [part._replace(mixed=part.mixed or wiring.density_rows) for part in self._parts]
-            max_error = self.compiled.max_error / self._gain
+            max_error = self._allowed / self._gain
             planner = Planner(parts, wiring, len(self.task.weights), max_error)
             self._planners[wiring] = planner
         return planner

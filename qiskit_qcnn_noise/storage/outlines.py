@@ -89,6 +89,7 @@ def _instance(value: Any) -> Any:
     reducer = copyreg.dispatch_table.get(type(value))
     recipe = reducer(value) if reducer else value.__reduce_ex__(4)
     if isinstance(recipe, str):  # pickled by its name, as a cached function is
+        _refuse_reader(recipe)
         return [type(value), recipe, getattr(value, "__wrapped__", None)]
     return [type(value), *(list(part) if isinstance(part, Iterator) else part for part in recipe)]
 
@@ -98,6 +99,7 @@ def _function(function: FunctionType) -> Any:
     given = [enclosed, function.__defaults__, function.__kwdefaults__]
     module = function.__globals__.get("__name__", "")
     if release := _release(module):
+        _refuse_reader(function.__name__)
         return [module, release, function.__code__.co_firstlineno, given]
     reached = {}
     for step in _instructions(function.__code__):
@@ -105,9 +107,14 @@ def _function(function: FunctionType) -> Any:
             reached[step.argval] = function.__globals__[step.argval]
         elif step.opname == "IMPORT_NAME":
             reached[f"import {step.argval}"] = import_module(step.argval)
-        if step.opcode in dis.hasname and _READS_OUTSIDE.fullmatch(step.argval):
-            raise TypeError(f"it uses {step.argval!r}, so it may depend on what is not in its code")
+        if step.opcode in dis.hasname:
+            _refuse_reader(step.argval)
     return [function.__code__, given, reached, vars(function)]
+
+
+def _refuse_reader(name: str) -> None:
+    if _READS_OUTSIDE.fullmatch(name):
+        raise TypeError(f"it uses {name!r}, so it may depend on what is not in its code")
 
 
 def _instructions(code: CodeType) -> Iterator[dis.Instruction]:

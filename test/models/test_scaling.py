@@ -136,3 +136,13 @@ def test_going_on_keeps_what_was_learnt():
     before = model.predict(Z)
     model.set_params(max_iter=0).fit(with_outliers(Z[TEST], 1000), 50 * SUM[TEST])
     assert_allclose(model.predict(Z), before, atol=1e-9)
+
+
+@pytest.mark.parametrize("kind", CLASSIFIERS)
+def test_partial_fit_recovers_from_a_column_that_starts_constant_but_for_an_outlier(kind):
+    first, y = Z[:40].copy(), Z[:, 0] > 0
+    first[:, 0] = [1000] + [0] * 39
+    model = kind(random_state=0).partial_fit(first, y[:40], classes=[False, True])
+    for start in [*range(0, 400, 40)] * 6:
+        model.partial_fit(Z[start : start + 40], y[start : start + 40])
+    assert model.score(Z[TEST], y[TEST]) > 0.93

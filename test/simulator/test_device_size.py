@@ -236,3 +236,29 @@ def test_a_long_path_that_one_angle_makes_zero_keeps_its_slope(noise, angle):
     weights = np.repeat([np.pi / 2, 0], 40)
     weights[5] = angle  # the first output is its sine
     assert network.backward(None, weights)[1][0, 0, 5] == pytest.approx(1, abs=0.01)
+
+
+def test_an_estimator_suits_its_strings_to_a_bound_circuit_and_to_a_gradients_weights():
+    network = pair(grid)[1]
+    task, (rows, weights) = network.chain.first.task, point(network, 0.3, rows=2)
+    estimator, z = qn.ExactEstimator(ON_RZZ, max_error=1e-3), ref.observable(task.paulis[0], 36)
+    found = estimator.run([(ref.bound(task, rows[0], weights), z)]).result()[0].data.evs
+    assert 0 < abs(found - network.forward(rows[:1], weights)[0, 0]) < 1e-3
+    upstream = EstimatorQNN(
+        circuit=task.circuit,
+        observables=z,
+        input_params=task.inputs,
+        weight_params=task.weights,
+        estimator=estimator,
+        gradient=qn.AdjointGradient(estimator),
+    )
+    gap = upstream.backward(rows, weights)[1][:, 0] - network.backward(rows, weights)[1][:, 0]
+    assert 1e-10 < np.abs(gap).max() < 1e-3
+
+
+def test_a_demand_on_accuracy_is_kept_or_refused():
+    model = qn.QMLPClassifier(max_error=0, max_iter=0).fit(np.eye(2), [0, 1])
+    assert (model.using(noise=DAMPING).max_error, model.using(max_error=0.1).max_error) == (0, 0.1)
+    loose = qn.NoisyEstimator(qn.ExactEstimator(max_error=0.1), qn.DepolarizingNoise(0))
+    with pytest.raises(ValueError, match="max_error=0.1 is above"):
+        model.using(estimator=loose)

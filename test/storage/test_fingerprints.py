@@ -324,3 +324,9 @@ def test_bound_circuits_of_one_shape_share_a_compilation(monkeypatch):
         circuit.measure_all()  # which an estimator drops
         assert estimator.run([(circuit, "X")]).result()[0].data.evs == pytest.approx(expected)
     assert len(made) == 1
+
+
+@pytest.mark.parametrize("reader", [np.loadtxt, np.fromfile, open])
+def test_a_library_function_that_reads_a_file_cannot_be_identified_under_any_name(reader):
+    with pytest.raises(UnidentifiableError, match=reader.__name__):
+        fingerprint(lambda: reader("data"))

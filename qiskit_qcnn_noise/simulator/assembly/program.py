@@ -68,7 +68,7 @@ class Program:
     def check_memory(self, floats: int = 0) -> None:
         """Refuse a program that cannot hold ``floats``, or even its state and that's gradient."""
         needed = floats or 2 * self._state_size
-        costs.check_memory(needed, self._largest.width, self._largest.mixed)
+        costs.check_memory(needed, self._largest)
 
     def _is_narrow(self, rows: int) -> bool:
         return self._state_size >= (_MEDIUM_STATE if 4 * rows <= LANES else _LARGE_STATE)
