@@ -102,12 +102,15 @@ def alone(operation: Any) -> QuantumCircuit:
 
 
 def unshared(circuit: QuantumCircuit) -> QuantumCircuit:
-    """A copy that is safe to bind.
+    """A copy that is safe to bind, with Cliffords and annotated gates written out in gates.
 
     Qiskit's own copy shares the custom gates inside branches, and binding it spoils the original.
     """
     twin = circuit.copy_empty_like()
     for item in circuit.data:
+        if not (item.is_standard_gate() or isinstance(item.operation, Instruction)):
+            twin.compose(definition(item.operation), item.qubits, inplace=True)
+            continue
         if item.is_control_flow():
             bodies = map(unshared, item.operation.blocks)
             item = item.replace(operation=item.operation.replace_blocks(bodies))

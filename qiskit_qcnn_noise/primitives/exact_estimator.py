@@ -11,7 +11,7 @@ from qiskit.primitives import BaseEstimatorV2
 from qiskit_aer.noise import NoiseModel
 
 from qiskit_qcnn_noise.circuits.observables import PauliSums, read_observables
-from qiskit_qcnn_noise.circuits.steps import without_final_measurements
+from qiskit_qcnn_noise.circuits.steps import unshared, without_final_measurements
 from qiskit_qcnn_noise.circuits.task import PauliTerm, Task
 from qiskit_qcnn_noise.noise.errors import ErrorTable
 from qiskit_qcnn_noise.noise.mixture import Mixture
@@ -106,7 +106,7 @@ class ExactEstimator(BaseEstimatorV2):
     def noise_report(self, circuit: QuantumCircuit, observables: Any) -> NoiseReport:
         """Which gates of a circuit get which noise."""
         paulis = PauliSums(read_observables(observables, circuit.num_qubits)).paulis
-        return self._runner(Task(circuit, (), tuple(circuit.parameters), paulis)).report()
+        return self._runner(Task(unshared(circuit), (), tuple(circuit.parameters), paulis)).report()
 
     def _values(
         self, template: Template, paulis: tuple[PauliTerm, ...], rows: np.ndarray
@@ -193,7 +193,7 @@ class _Shape:
 
     def __init__(self, template: Template) -> None:
         circuit, self.parameters = template.circuit()
-        self.circuit = circuit.copy()
+        self.circuit = unshared(circuit)
         in_blocks = block_parameters(circuit)
         self.in_blocks = np.array([parameter in in_blocks for parameter in self.parameters], bool)
         self.runners: dict[Hashable, Runner] = {}

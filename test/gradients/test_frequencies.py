@@ -5,8 +5,9 @@ import pytest
 from numpy.testing import assert_allclose
 from qiskit import QuantumCircuit
 from qiskit.circuit import Parameter, ParameterVector
-from qiskit.circuit.library import RXXGate
+from qiskit.circuit.library import RXXGate, RYGate
 from qiskit.primitives import StatevectorEstimator
+from qiskit.quantum_info import random_clifford
 from qiskit_aer import AerSimulator, noise as aer
 from qiskit_ibm_runtime.fake_provider import FakeManilaV2
 
@@ -149,3 +150,19 @@ def test_cross_entropy_takes_any_observable_within_range():
     network = qn.CircuitNetwork(turning(a), [], [a], {"Z": 0.6, "X": 0.8})
     loss, _ = network.loss_and_gradient(np.empty((1, 0)), [1], [0.0], "cross_entropy")
     assert loss == pytest.approx(-np.log(0.8))
+
+
+@pytest.mark.parametrize("on_device", [False, True])
+def test_annotated_gates_and_cliffords_have_every_gradient(on_device):
+    angle, circuit = Parameter("a"), QuantumCircuit(3)
+    circuit.h([0, 1])
+    circuit.append(RYGate(angle).control(2, annotated=True), [0, 1, 2])
+    circuit.append(random_clifford(2, seed=1), [0, 1])
+    noise = qn.noise.device_model(FakeManilaV2()) if on_device else None
+    adjoint, shifted = (
+        qn.CircuitNetwork(circuit, [], [angle], "ZII", noise=noise, gradient=rule)
+        for rule in ("adjoint", "parameter_shift")
+    )
+    slope = adjoint.backward(None, [1.0])[1]
+    assert slope.item() == pytest.approx(-np.sin(1) / 4, rel=0.3 if on_device else 1e-12)
+    assert_allclose(shifted.backward(None, [1.0])[1], slope, atol=1e-10)
