@@ -36,7 +36,7 @@ standard_gates = cache(get_standard_gate_name_mapping)
 
 
 class BitTest(NamedTuple):
-    """Holds if ``truth[value]``, where bit ``i`` of the value is the classical bit ``bits[i]``."""
+    """A condition. It holds if ``truth[value]``, where bit ``i`` of the value is ``bits[i]``."""
 
     bits: tuple[int, ...]
     truth: tuple[bool, ...]

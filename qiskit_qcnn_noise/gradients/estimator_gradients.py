@@ -26,7 +26,7 @@ Batch = tuple[QuantumCircuit, Any, np.ndarray, list[int]]
 
 
 class _BatchedGradient(BaseEstimatorGradient):
-    """Upstream asks row by row; this gathers the rows of each circuit and observable."""
+    """A gradient that gathers upstream's requests, which come row by row, into batches."""
 
     @property
     def estimator(self) -> BaseEstimatorV2:

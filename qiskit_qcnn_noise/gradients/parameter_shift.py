@@ -61,7 +61,7 @@ class _Use(NamedTuple):
 
 
 class NoShiftRule(ValueError):
-    """Parameter shift does not apply to a circuit."""
+    """The error for a circuit that parameter shift does not apply to."""
 
 
 class Shifted(Wrapper):

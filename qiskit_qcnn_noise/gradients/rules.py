@@ -26,7 +26,7 @@ class SmallStepWarning(UserWarning):
     """The step of finite differences is so small that noise drowns the gradient."""
 
 
-class Score(Protocol):
+class BatchLoss(Protocol):
     """A loss as a function of a chain's outputs."""
 
     def slope(self, outputs: np.ndarray) -> np.ndarray:
@@ -37,7 +37,7 @@ class Score(Protocol):
 
 
 class GradientRule(ABC):
-    """What ``gradient=`` takes, besides a rule's name."""
+    """A way to differentiate. ``gradient=`` takes one, or its name."""
 
     def fitted_to(self, chain: Chain) -> "GradientRule":
         """The rule with its defaults chosen. Raises if it cannot work on this chain."""
@@ -49,9 +49,9 @@ class GradientRule(ABC):
 
     @abstractmethod
     def gradient(
-        self, chain: Chain, rows: np.ndarray, weights: np.ndarray, score: Score
+        self, chain: Chain, rows: np.ndarray, weights: np.ndarray, loss: BatchLoss
     ) -> np.ndarray:
-        """The gradient of a score by the weights."""
+        """The gradient of a loss by the weights."""
 
     @abstractmethod
     def jacobians(
@@ -67,10 +67,10 @@ class _ChainRule(GradientRule):
         return chain
 
     def gradient(
-        self, chain: Chain, rows: np.ndarray, weights: np.ndarray, score: Score
+        self, chain: Chain, rows: np.ndarray, weights: np.ndarray, loss: BatchLoss
     ) -> np.ndarray:
         outputs, back = self._with_vjp(chain, False).vjp(rows, weights, False, False)
-        return back(score.slope(outputs), False)[0]
+        return back(loss.slope(outputs), False)[0]
 
     def jacobians(
         self, chain: Chain, rows: np.ndarray, weights: np.ndarray, mix: np.ndarray, wants_rows: bool
@@ -185,12 +185,12 @@ class FiniteDifference(GradientRule):
         return 1 + 2 * chain.num_weights
 
     def gradient(
-        self, chain: Chain, rows: np.ndarray, weights: np.ndarray, score: Score
+        self, chain: Chain, rows: np.ndarray, weights: np.ndarray, loss: BatchLoss
     ) -> np.ndarray:
         sets = self.sets(weights, self._frequencies(chain, rows, weights, "weight"), chain)
         outputs = chain.shifted(rows, sets)
-        score.slope(outputs[0])
-        return self.slopes(sets, score.values(outputs[1:]))
+        loss.slope(outputs[0])
+        return self.slopes(sets, loss.values(outputs[1:]))
 
     def jacobians(
         self, chain: Chain, rows: np.ndarray, weights: np.ndarray, mix: np.ndarray, wants_rows: bool

@@ -105,6 +105,8 @@ def trained_blocks(task: Task) -> list[SpecialUnitaryGate]:
 
 
 class _Binder:
+    """The state of one `bind_noise`."""
+
     def __init__(self, task: Task, table: ErrorTable, anchor: np.ndarray | None) -> None:
         self._task, self._table, self._anchor = task, table, anchor
         self._target: Any = table.target

@@ -19,7 +19,7 @@ SEED = 0
 
 
 class Compiler:
-    """Knows the gates to compile to: a model's ``basis_gates``.
+    """A compiler to a model's ``basis_gates``.
 
     Every Aer model lists ``cx`` there, noisy or not. So unless the circuit already uses a noisy
     two-qubit gate, the noiseless ones are left out, and compiling leads to the noisy ones.

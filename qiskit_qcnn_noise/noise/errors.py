@@ -19,8 +19,9 @@ from qiskit_qcnn_noise.noise.device_errors import (
     readout_channel,
 )
 from qiskit_qcnn_noise.noise.pauli_basis import RESET, embed, transfer_matrix
-from qiskit_qcnn_noise.noise.relaxation import Relaxation, delay_seconds
+from qiskit_qcnn_noise.noise.relaxation import Relaxation
 from qiskit_qcnn_noise.storage.noise_models import relaxation_of
+from qiskit_qcnn_noise.transpiling.targets import delay_seconds
 
 NOISELESS = "noiseless"
 """The label that spares a gate its noise."""

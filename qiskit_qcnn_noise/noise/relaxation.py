@@ -2,11 +2,9 @@
 
 import math
 from collections.abc import Sequence
-from numbers import Real
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from qiskit.utils import apply_prefix
 
 
 class Relaxation(NamedTuple):
@@ -25,14 +23,3 @@ class Relaxation(NamedTuple):
         matrix = np.diag([1.0, coherent, coherent, kept])
         matrix[3, 0] = (1 - kept) * (1 - 2 * self.populations[qubit])
         return matrix
-
-
-def delay_seconds(delay: Any, dt: float | None) -> float:
-    """How long a ``Delay`` lasts."""
-    if not isinstance(delay.duration, Real):
-        raise ValueError(f"A delay that decays needs a fixed length, got {delay.duration}.")
-    if delay.unit != "dt":
-        return apply_prefix(float(delay.duration), delay.unit)
-    if dt is None:
-        raise ValueError("The device does not say how long a dt is. Give the delay in seconds.")
-    return float(delay.duration) * dt

@@ -12,7 +12,7 @@ NO_NOISE = "none"
 
 @dataclass
 class NoiseReport:
-    """Print it, or read its parts.
+    """A list of the noise that each gate gets. Print it, or read its parts.
 
     Attributes:
         counts: How often each (gate, qubits, noise) occurs in the circuit as it is simulated.

@@ -55,7 +55,7 @@ class Fixed(NamedTuple):
 
 
 class Depolarize(NamedTuple):
-    """Scales every Pauli on the qubits, however many they are."""
+    """A channel that scales every Pauli on the qubits, however many they are."""
 
     qubits: tuple[int, ...]
     factor: float
@@ -92,7 +92,7 @@ class Block(NamedTuple):
 
 
 class Leave(NamedTuple):
-    """Takes a qubit out of a mixed register. What remains is weighted by its Pauli ``axis``."""
+    """A qubit's exit from a mixed register. What remains is weighted by its Pauli ``axis``."""
 
     qubits: tuple[int]
     axis: int

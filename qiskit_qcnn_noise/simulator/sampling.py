@@ -39,7 +39,7 @@ def _sampled_means(
 
 
 class _Outcomes:
-    """Draws the joint outcomes of a few strings that generate the whole group."""
+    """A sampler of the joint outcomes of a few strings that generate the whole group."""
 
     def __init__(
         self, compiled: CompiledTask, products: list[PauliTerm], members: list[PauliTerm]
@@ -56,7 +56,7 @@ class _Outcomes:
 
 
 class _Amplitudes:
-    """Draws whole bit strings from a pure state."""
+    """A sampler of whole bit strings from a pure state."""
 
     def __init__(self, compiled: CompiledTask, part: Part, letters: dict[int, str]) -> None:
         turns = [Fixed((q,), unitary(Operator(basis_change(s)).data)) for q, s in letters.items()]

@@ -23,7 +23,7 @@ from qiskit_qcnn_noise.simulator.planning.planner import Planner
 from qiskit_qcnn_noise.simulator.planning.shifts import SharedStart, UntouchedCones
 from qiskit_qcnn_noise.simulator.sparse.route import SparseRoute
 from qiskit_qcnn_noise.simulator.translation.entanglers import fold_entanglers
-from qiskit_qcnn_noise.simulator.translation.gates import translate
+from qiskit_qcnn_noise.simulator.translation.translator import translate
 
 _WORTH_REUSING = 100 * CYCLES_PER_JOB
 _PLAIN, _REAL_STATES, _DENSITIES = Wiring(), Wiring(real_rows=True), Wiring(density_rows=True)

@@ -135,12 +135,21 @@ def scheduled_seconds(circuit: QuantumCircuit, target: Target) -> float:
     return max(free.values(), default=0.0)
 
 
+def delay_seconds(delay: Delay, dt: float | None) -> float:
+    """How long a ``Delay`` lasts."""
+    if not isinstance(delay.duration, Real):
+        raise ValueError(f"A delay that decays needs a fixed length, got {delay.duration}.")
+    if delay.unit != "dt":
+        return apply_prefix(float(delay.duration), delay.unit)
+    if dt is None:
+        raise ValueError("The device does not say how long a dt is. Give the delay in seconds.")
+    return float(delay.duration) * dt
+
+
 def seconds_of(operation: Operation, site: tuple[int, ...], target: Target) -> float:
     """How long an operation takes on these qubits, or 0 if that is not known."""
     if isinstance(operation, Delay) and isinstance(operation.duration, Real):
-        length = float(operation.duration)
-        unit = operation.unit
-        return length * (target.dt or 0.0) if unit == "dt" else apply_prefix(length, unit)
+        return delay_seconds(operation, target.dt or 0.0)
     return getattr(target.get(operation.name, {}).get(site), "duration", None) or 0.0
 
 

@@ -14,7 +14,7 @@ from qiskit.quantum_info import SparsePauliOp
 
 import qiskit_qcnn_noise as qn
 from qiskit_qcnn_noise.neural_networks.objective import Objective
-from qiskit_qcnn_noise.simulator.assembly import products
+from qiskit_qcnn_noise.simulator.assembly import stacks
 from qiskit_qcnn_noise.utils.threads import limit_threads
 from test.benchmarks.timing import best_time, duration, factor, print_machine, print_table
 
@@ -193,7 +193,7 @@ def threads():
 def arithmetic():
     """The operations counted are those that the kernels do, a multiply-add being two."""
     left, right = RNG.normal(size=(1, 4096, 128)), RNG.normal(size=(1, 128, 256))
-    peak = 2 * left.size * 256 / best_time(lambda: products.product(left, right), 1)
+    peak = 2 * left.size * 256 / best_time(lambda: stacks.product(left, right), 1)
     print(f"Our matrix product reaches {peak / 1e9:.0f} GFLOP/s on all threads.\n")
     # For each real number of a state: a rotation takes 3 operations forward and 8 back, and a
     # dense block of real size d takes 2d forward and 6d back.

@@ -9,8 +9,8 @@ from qiskit.transpiler import Target
 
 from qiskit_qcnn_noise.circuits.steps import BitTest, flatten, without_final_measurements
 from qiskit_qcnn_noise.noise.device_errors import device_relaxation
-from qiskit_qcnn_noise.noise.relaxation import delay_seconds
 from qiskit_qcnn_noise.noise.scheduling import BARRIER, schedule, seconds_on
+from qiskit_qcnn_noise.transpiling.targets import delay_seconds
 
 
 def with_decay(circuit: QuantumCircuit, target: Target, is_scheduled: bool) -> QuantumCircuit:

@@ -66,7 +66,7 @@ class _Batch(NamedTuple):
 
 
 class BlockMatrices:
-    """Lays the matrices of a program's blocks out behind its weights."""
+    """The matrices of a program's blocks, laid out behind its weights."""
 
     def __init__(self, blocks: list[tuple[Block, bool]], num_weights: int) -> None:
         members: dict[Form, dict[Coefficients, None]] = defaultdict(dict)

@@ -25,7 +25,9 @@ _NO_STATES, _NO_ROWS = np.empty(0), np.empty((0, 0))
 _WIDE, _NARROW = (0,) * LANES, (0,)
 
 
-class _Schedule(NamedTuple):
+class _Launch(NamedTuple):
+    """The way that one call is cut into jobs, and the floats that it needs."""
+
     lanes: tuple[int, ...]
     chunks: int
     workers: int
@@ -34,7 +36,7 @@ class _Schedule(NamedTuple):
 
 
 class Program:
-    """Maps rows and weights to ``num_outputs`` numbers a row. Arrays are C-ordered floats."""
+    """Parts as one map from rows and weights to ``num_outputs`` numbers, on C-ordered floats."""
 
     def __init__(
         self, parts: Sequence[Part], wirings: Sequence[Wiring], num_weights: int, num_outputs: int
@@ -44,7 +46,7 @@ class Program:
         self._state_size = costs.state_size(self._largest.width, self._largest.mixed)
         blocks = [(op, p.mixed) for p in parts for op in p.operations if isinstance(op, Block)]
         self._blocks, self._has_blocks = BlockMatrices(blocks, num_weights), bool(blocks)
-        self._schedules: dict[tuple[int, int, bool], _Schedule] = {}
+        self._launchs: dict[tuple[int, int, bool], _Launch] = {}
 
     @cached_property
     def tile_cost(self) -> float:
@@ -77,8 +79,8 @@ class Program:
         """The cycles that the values of ``rows`` rows take under one weight set."""
         return self.tile_cost * (0.7 * rows if self._is_narrow(rows) else -(-rows // LANES))
 
-    def _schedule(self, rows: int, sets: int, backward: bool) -> _Schedule:
-        if known := self._schedules.get((rows, sets, backward)):
+    def _launch(self, rows: int, sets: int, backward: bool) -> _Launch:
+        if known := self._launchs.get((rows, sets, backward)):
             return known
         header = self._tables[0][: at.HEADER_WORDS].tolist()
         vectors = header[at.MAX_REGISTERS] + header[at.MAX_GATHER] + header[at.MAX_STATE]
@@ -97,19 +99,19 @@ class Program:
         if 2 < chunks < tiles:
             chunks -= chunks % 2
         kept = tiles * len(lanes) * header[at.ALL_FOOTPRINTS]
-        schedule = _Schedule(
+        launch = _Launch(
             lanes,
             chunks,
             max(min(jobs // costs.JOBS_PER_THREAD, chunks * sets, room // len(lanes)), 1),
             vectors * len(lanes) + ALIGNMENT,
             kept + ALIGNMENT if kept <= MAX_KEPT_FLOATS else 0,
         )
-        if len(self._schedules) < 64:
-            self._schedules[rows, sets, backward] = schedule
-        return schedule
+        if len(self._launchs) < 64:
+            self._launchs[rows, sets, backward] = launch
+        return launch
 
-    def _execute(self, schedule: _Schedule, mode: int, *arrays: np.ndarray) -> None:
-        lanes, chunks, workers, scratch, _ = schedule
+    def _execute(self, launch: _Launch, mode: int, *arrays: np.ndarray) -> None:
+        lanes, chunks, workers, scratch, _ = launch
         code, constants = self._tables
 
         def work(tickets: np.ndarray) -> None:
@@ -127,17 +129,17 @@ class Program:
         outputs = np.empty((len(weight_sets), len(rows), self.num_outputs))
         for chunk in costs.chunks(len(weight_sets), self._blocks.length):
             extended = self._blocks.extend_sets(weight_sets[chunk])
-            schedule = self._schedule(len(rows), len(extended), False)
+            launch = self._launch(len(rows), len(extended), False)
             arrays = (rows, extended, outputs[chunk], _NO_STATES, _NO_ROWS, _NO_ROWS)
-            self._execute(schedule, machine.VALUES, *arrays)
+            self._execute(launch, machine.VALUES, *arrays)
         return outputs
 
     def vjp(
         self, rows: np.ndarray, weights: np.ndarray, per_row: bool = False
     ) -> tuple[np.ndarray, PullBack]:
         """The outputs, and their vector-Jacobian product. See `Runner.vjp`."""
-        backward = self._schedule(len(rows), 1, True)
-        forward = self._schedule(len(rows), 1, False)
+        backward = self._launch(len(rows), 1, True)
+        forward = self._launch(len(rows), 1, False)
         if self._has_blocks:
             weights, through_blocks = self._blocks.extend(weights)
         weight_sets = weights[None]

@@ -36,7 +36,7 @@ class Pool:
 
 
 class Tape:
-    """Gives out registers, and writes the instructions that fill them."""
+    """A part's registers, and the instructions that fill them."""
 
     def __init__(self, words: Pool, constants: Pool) -> None:
         self._words, self._constants = words, constants

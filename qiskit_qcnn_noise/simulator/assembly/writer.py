@@ -65,7 +65,7 @@ class PartWriter(Writer):
         self.state = self.footprint = self._size + 4 * len(part.qubits)
 
     def write(self) -> list[int]:
-        lone, together = self._schedule()
+        lone, together = self._lone_and_together()
         shared = self._write_shared_tape(lone + together)
         lone = self._start(lone)
         trained, variable = [], [0] if self._part.loaded else []
@@ -83,7 +83,7 @@ class PartWriter(Writer):
         first_trained = min([first_read, *trained])
         return self._record(shared, first_read, first_trained, min([first_trained, *variable]))
 
-    def _schedule(self) -> tuple[list[Operation], list[Operation]]:
+    def _lone_and_together(self) -> tuple[list[Operation], list[Operation]]:
         """The operations on qubits that are still alone, and the rest."""
         part = self._part
         entangled = set(part.qubits[: part.loaded])

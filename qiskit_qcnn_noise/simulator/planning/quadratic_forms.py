@@ -11,7 +11,7 @@ import numpy as np
 from qiskit_qcnn_noise.noise.pauli_basis import pauli_sums, pauli_traces
 from qiskit_qcnn_noise.runner import Gradients, PullBack
 from qiskit_qcnn_noise.simulator import costs
-from qiskit_qcnn_noise.simulator.assembly import products
+from qiskit_qcnn_noise.simulator.assembly import stacks
 from qiskit_qcnn_noise.simulator.assembly.program import Program
 from qiskit_qcnn_noise.simulator.assembly.writer import Wiring, pauli_masks
 from qiskit_qcnn_noise.simulator.matrices import complex_gradient, real_form
@@ -32,7 +32,7 @@ class _PureObservables:
         self._program = Program([part], [wiring], num_weights, 2 * self._dimension)
 
     def cost(self, size: int) -> float:
-        per_entry = 3 * _CYCLES_PER_NUMPY_ENTRY + size / 2 * products.CYCLES_PER_TERM
+        per_entry = 3 * _CYCLES_PER_NUMPY_ENTRY + size / 2 * stacks.CYCLES_PER_TERM
         multiplying = len(self._part.reads) * 2 * self._dimension * size * per_entry
         return self._program.cost(self._dimension) + multiplying
 
@@ -67,7 +67,7 @@ class _PureObservables:
         return images.view(float), measured.reshape(-1, *images.shape[1:]).view(float)
 
     def values(self, weight_sets: np.ndarray) -> np.ndarray:
-        return products.symmetric_product(
+        return stacks.symmetric_product(
             *self._images(self._program.values(self._basis, weight_sets))
         )
 
@@ -76,14 +76,14 @@ class _PureObservables:
         images, measured = self._images(states[None])
 
         def pull_back(by_matrices: np.ndarray) -> np.ndarray:
-            shares = products.product(by_matrices, measured)
+            shares = stacks.product(by_matrices, measured)
             by_images = shares[0] if len(shares) == 1 else shares.sum(axis=0)
             if not self._real_rows:
                 pairs = by_images.view(complex)
                 by_images = (pairs[::2] - 1j * pairs[1::2]).view(float)
             return 2 * through_circuit(by_images, False)[0]
 
-        return products.symmetric_product(images, measured), pull_back
+        return stacks.symmetric_product(images, measured), pull_back
 
 
 class _MixedObservables:
@@ -123,7 +123,7 @@ def touched_qubits(part: Part) -> tuple[int, ...]:
 
 
 class FormRoute:
-    """Works on the touched qubits alone; each value of the others is one more vector of a row."""
+    """The route on the touched qubits alone; each value of the others is one more vector."""
 
     def __init__(self, part: Part, real_rows: bool, num_weights: int) -> None:
         touched = touched_qubits(part)
@@ -142,7 +142,7 @@ class FormRoute:
         return self._vectors > 1 and sets * self._count > 8
 
     def cost(self, rows: int, sets: int) -> float:
-        form = self._size**2 * products.CYCLES_PER_TERM
+        form = self._size**2 * stacks.CYCLES_PER_TERM
         forms = self._count * sets
         if self._uses_densities(sets):
             per_row = 4 * form * (self._vectors + forms)
@@ -168,7 +168,7 @@ class FormRoute:
                 densities = grouped[chunk].mT @ grouped[chunk]
                 values[:, chunk] = flat @ densities.reshape(len(densities), -1).T
         else:
-            values = products.quadratic_forms(vectors, matrices)
+            values = stacks.quadratic_forms(vectors, matrices)
             if self._vectors > 1:
                 values = values.reshape(len(matrices), -1, self._vectors).sum(axis=2)
         return values.reshape(self._count, sets, -1).transpose(1, 2, 0)
@@ -187,6 +187,6 @@ class FormRoute:
         def pull_back(by_outputs: np.ndarray, wants_rows: bool) -> Gradients:
             assert not wants_rows, "the planner takes another route for those"
             shares = np.ascontiguousarray(by_outputs.T).repeat(self._vectors, axis=1)
-            return back(products.weighted_grams(vectors, shares)), None
+            return back(stacks.weighted_grams(vectors, shares)), None
 
         return np.ascontiguousarray(self._contract(vectors, matrices)[0]), pull_back

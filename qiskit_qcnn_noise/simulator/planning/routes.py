@@ -30,7 +30,7 @@ class Route(Protocol):
 
 
 class StateRoute(Program):
-    """Evolves the state of each row."""
+    """The route that evolves the state of each row."""
 
     def __init__(self, parts: Sequence[Part], wiring: Wiring, num_weights: int) -> None:
         outputs = sum(len(part.reads) for part in parts)
@@ -41,7 +41,7 @@ class StateRoute(Program):
 
 
 class DensityRoute:
-    """Evolves each row's density matrix, where rows are mixed states or there is noise."""
+    """The route that evolves each row's density matrix, for mixed states or under noise."""
 
     def __init__(self, part: Part, wiring: Wiring, num_weights: int) -> None:
         self._states = StateRoute([part], Wiring(), num_weights)
@@ -83,7 +83,7 @@ class DensityRoute:
 
 
 class ObservableEvolution(Program):
-    """Takes the parts' Pauli strings back through their operations, in the Pauli basis.
+    """A program that takes the parts' Pauli strings back through their operations.
 
     Row ``i`` of the output holds the ``i``-th string of every part, each from its ``starts`` on.
     """
@@ -114,7 +114,7 @@ class ObservableEvolution(Program):
 
 
 class TraceRoute:
-    """For rows that are density matrices: evolves each observable O once, and takes tr(rho O)."""
+    """The route for density matrices that evolves each observable O once, for tr(rho O)."""
 
     def __init__(self, part: Part, num_weights: int) -> None:
         self._evolution = ObservableEvolution([part], num_weights)
@@ -147,7 +147,7 @@ class TraceRoute:
 
 
 class ObservableRoute:
-    """Evolves rows through their encoding only, and the observables through all that follows."""
+    """The route that evolves rows through their encoding, and observables through the rest."""
 
     def __init__(self, parts: Sequence[Part], num_weights: int) -> None:
         encodings, tails = zip(*map(_split_encoding, parts), strict=True)

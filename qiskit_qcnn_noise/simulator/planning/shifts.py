@@ -12,10 +12,10 @@ from qiskit_qcnn_noise.simulator.cones.light_cones import LightCones
 from qiskit_qcnn_noise.simulator.operations import Part, reads_rows, weights_of
 from qiskit_qcnn_noise.simulator.planning.planner import Planner
 
-_MAX_CUTS = 6
+_MAX_SPLITS = 6
 
 
-class _Cut:
+class _Split:
     """A pure part in two: the state after its first operations, and the rest from that state."""
 
     def __init__(
@@ -44,18 +44,18 @@ class _Cut:
 
 
 class SharedStart:
-    """Sends each weight set through the latest cut before its first change, where that pays."""
+    """A shortcut that starts each weight set from the last split before its first change."""
 
     def __init__(self, part: Part, wiring: Wiring, num_inputs: int, num_weights: int) -> None:
         self._first_use = np.full(num_weights, len(part.operations))
         for position, operation in reversed(list(enumerate(part.operations))):
             self._first_use[list(weights_of(operation))] = position
         positions, counts = np.unique(self._first_use[self._first_use > 0], return_counts=True)
-        if len(positions) > _MAX_CUTS:  # cut where about equal shares of the weights begin
-            shares = np.linspace(0, counts.sum(), _MAX_CUTS, endpoint=False)
+        if len(positions) > _MAX_SPLITS:  # split where about equal shares of the weights begin
+            shares = np.linspace(0, counts.sum(), _MAX_SPLITS, endpoint=False)
             positions = np.unique(positions[np.searchsorted(counts.cumsum(), shares, side="right")])
-        self._cuts: Sequence[_Cut] = [
-            _Cut(part, wiring, position, num_inputs, num_weights)
+        self._splits: Sequence[_Split] = [
+            _Split(part, wiring, position, num_inputs, num_weights)
             for position in reversed(positions.tolist())
         ]
 
@@ -65,10 +65,10 @@ class SharedStart:
         first_change = np.where(sets.shift, self._first_use[sets.index], last).min(1, initial=last)
         left, count = np.arange(len(sets)), len(rows)
         groups = []
-        for cut in self._cuts:
-            late = first_change[left] >= cut.position
-            if late.any() and cut.cost(count, late.sum()) < 0.9 * whole.cost(count, late.sum()):
-                groups.append((left[late], cut.values(rows, sets[left[late]])))
+        for split in self._splits:
+            late = first_change[left] >= split.position
+            if late.any() and split.cost(count, late.sum()) < 0.9 * whole.cost(count, late.sum()):
+                groups.append((left[late], split.values(rows, sets[left[late]])))
                 left = left[~late]
         if len(left):
             groups.append((left, whole.values(rows, sets[left])))
@@ -79,7 +79,7 @@ class SharedStart:
 
 
 class UntouchedCones:
-    """Runs each light cone only for the weight sets that change one of its weights."""
+    """A shortcut that runs each light cone only for the sets that change one of its weights."""
 
     def __init__(self, whole: Planner) -> None:
         self._cones = []

@@ -37,7 +37,7 @@ def is_expandable(part: Part) -> bool:
 
 
 class Expansion(NamedTuple):
-    """What `kernels.sums` evaluates. The result is the last of the first ``num_needed`` nodes.
+    """A read's nodes and leaks. The result is the last of the first ``num_needed`` nodes.
 
     Attributes:
         estimate: What the bound is expected to be.

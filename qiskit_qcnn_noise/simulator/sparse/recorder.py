@@ -25,7 +25,7 @@ _PEAK_ALLOWANCE = 256**2
 _MIXER = -0x61C8864680B583EB
 
 
-class Terms(NamedTuple):
+class _Strings(NamedTuple):
     """A sum of strings. Until a rotation's node is made, column 1 holds its sine's part."""
 
     strings: np.ndarray
@@ -47,9 +47,9 @@ class Entries(NamedTuple):
 
 
 @subroutine
-def _terms(room: int, words: int) -> Terms:
+def _terms(room: int, words: int) -> _Strings:
     strings, nodes = np.empty((room, words), np.int64), np.empty((room, 2), np.int64)
-    return Terms(strings, nodes, np.empty((room, 2)), np.empty((room, 2)), np.empty(room))
+    return _Strings(strings, nodes, np.empty((room, 2)), np.empty((room, 2)), np.empty(room))
 
 
 @subroutine

@@ -10,8 +10,8 @@ from qiskit_qcnn_noise.runner import Gradients, PullBack
 from qiskit_qcnn_noise.simulator import costs
 from qiskit_qcnn_noise.simulator.cones.leaving import cheapest
 from qiskit_qcnn_noise.simulator.operations import Part, Read
+from qiskit_qcnn_noise.simulator.sparse.bounded import BoundedProgram, member_cost
 from qiskit_qcnn_noise.simulator.sparse.expansion import ANY_ANGLE, Expansion, Walk
-from qiskit_qcnn_noise.simulator.sparse.program import BoundedProgram, member_cost
 
 FAR_QUICKER = 4  # by entries, of which about half are sums that a step must run
 HEADROOM = 2  # between the expected bound and max_error

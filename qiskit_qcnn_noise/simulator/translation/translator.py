@@ -177,7 +177,7 @@ def _rotation(
 
 
 class _Gates:
-    """Translates single steps, leaving their conditions aside."""
+    """A translator of single steps, which leaves their conditions aside."""
 
     def __init__(self, leaves: Mapping[Parameter, Node]) -> None:
         self._leaves = leaves
