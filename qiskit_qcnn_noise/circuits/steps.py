@@ -31,6 +31,8 @@ from qiskit.synthesis import synth_permutation_basic
 from qiskit_qcnn_noise.circuits.special_unitary import SpecialUnitaryGate
 
 MAX_CONDITION_BITS = 12
+NOISELESS = "noiseless"
+"""The label that spares a gate its noise."""
 
 standard_gates = cache(get_standard_gate_name_mapping)
 
@@ -197,15 +199,26 @@ def definition(operation: Operation) -> QuantumCircuit:
             qubits_initially_zero=False,
         )
     if isinstance(operation, PermutationGate):  # the transpiler's swaps, not those of its matrix
-        return synth_permutation_basic(operation.pattern)
+        return _handed_down(operation, synth_permutation_basic(operation.pattern))
     if operation.definition is not None:
-        return operation.definition
+        return _handed_down(operation, operation.definition)
     if hasattr(operation, "__array__") and not is_symbolic(operation):
-        return alone(UnitaryGate(operation.to_matrix()))
+        return _handed_down(operation, alone(UnitaryGate(operation.to_matrix())))
     raise ValueError(
         f"The instruction {operation.name!r} is not supported: it has no definition in gates, "
         "and no fixed matrix. If Qiskit can synthesise it, transpile the circuit first."
     )
+
+
+def _handed_down(operation: Instruction, body: QuantumCircuit) -> QuantumCircuit:
+    """The body of an operation, whose parts are all spared their noise if it is."""
+    if operation.label != NOISELESS:
+        return body
+    spared = body.copy_empty_like()
+    for item in unshared(body).data:
+        (part := item.operation.to_mutable()).label = NOISELESS
+        spared.append(part, item.qubits, item.clbits)
+    return spared
 
 
 def _control_flow(step: Step, clbits: dict[Clbit, int], keep: Collection[str]) -> Iterator[Step]:
@@ -213,6 +226,7 @@ def _control_flow(step: Step, clbits: dict[Clbit, int], keep: Collection[str]) -
     if isinstance(operation, IfElseOp):
         for body, wanted in zip(operation.blocks, (True, False), strict=False):
             condition = _tabulate(operation.condition, wanted, step.condition, clbits)
+            body = _handed_down(operation, body)
             yield from steps_within(body, step._replace(condition=condition), keep)
     elif isinstance(operation, ForLoopOp):
         indices, variable, body = operation.params
@@ -220,9 +234,9 @@ def _control_flow(step: Step, clbits: dict[Clbit, int], keep: Collection[str]) -
             turn = (
                 body.assign_parameters({variable: index}) if variable in body.parameters else body
             )
-            yield from steps_within(turn, step, keep)
+            yield from steps_within(_handed_down(operation, turn), step, keep)
     elif isinstance(operation, BoxOp):
-        yield from steps_within(operation.body, step, keep)
+        yield from steps_within(_handed_down(operation, operation.body), step, keep)
     else:
         raise ValueError(f"{operation.name!r} is not supported; if_test, for_loop and box are.")
 

@@ -4,12 +4,12 @@ import warnings
 from collections.abc import Iterator
 from typing import Any
 
+from qiskit_qcnn_noise.circuits.steps import NOISELESS
 from qiskit_qcnn_noise.hardware import device_options  # noqa: F401
 from qiskit_qcnn_noise.models import circuit, qcnn, qmlp  # noqa: F401
 from qiskit_qcnn_noise.models.base import Model
 from qiskit_qcnn_noise.models.contents import Content
 from qiskit_qcnn_noise.noise import calibration  # noqa: F401
-from qiskit_qcnn_noise.noise.errors import NOISELESS
 from qiskit_qcnn_noise.storage import NotPlainError, describe, from_plain
 from qiskit_qcnn_noise.storage.envelope import blaming, read, unpack
 from qiskit_qcnn_noise.storage.registry import registered_class

@@ -13,6 +13,7 @@ from qiskit_qcnn_noise.circuits.expressions import evaluate, leaves, to_node
 from qiskit_qcnn_noise.circuits.perturbation import ADVERSARY, unperturbed, with_perturbation
 from qiskit_qcnn_noise.circuits.special_unitary import SpecialUnitaryGate
 from qiskit_qcnn_noise.circuits.steps import (
+    NOISELESS,
     Step,
     alone,
     flatten,
@@ -26,7 +27,7 @@ from qiskit_qcnn_noise.circuits.steps import (
 from qiskit_qcnn_noise.circuits.task import PauliTerm, Task, basis_change, relocated
 from qiskit_qcnn_noise.noise.compiling import SEED, Compiler
 from qiskit_qcnn_noise.noise.device_errors import READOUT
-from qiskit_qcnn_noise.noise.errors import NOISELESS, ErrorTable, fidelity
+from qiskit_qcnn_noise.noise.errors import ErrorTable, fidelity
 from qiskit_qcnn_noise.noise.pauli_basis import LETTERS, followed_by, transfer_matrix
 from qiskit_qcnn_noise.noise.readout import reading
 from qiskit_qcnn_noise.noise.report import NO_NOISE, NoiseReport
@@ -173,10 +174,10 @@ class _Binder:
             )
 
     def _own_noise(self) -> set[str]:
-        """The labels and custom gates among the steps that have errors of their own."""
+        """The labels and custom gates among the steps that decide their own noise."""
         gates = [step.operation for step in self._steps]
         words = {*map(label_of, gates), *(g.name for g in gates if g.name not in standard_gates())}
-        return self._table.names & words
+        return (self._table.names | ({NOISELESS} if self._target is None else set())) & words
 
     def _on_device(self, step: Step) -> tuple[int, ...]:
         return tuple([self._physical[qubit] for qubit in step.qubits])

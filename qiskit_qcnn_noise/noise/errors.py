@@ -9,7 +9,7 @@ import numpy as np
 from qiskit.circuit.library import PauliGate
 from qiskit_aer.noise import NoiseModel
 
-from qiskit_qcnn_noise.circuits.steps import has_own_label, label_of, standard_gates
+from qiskit_qcnn_noise.circuits.steps import NOISELESS, has_own_label, label_of, standard_gates
 from qiskit_qcnn_noise.noise.calibration import DeviceNoiseModel
 from qiskit_qcnn_noise.noise.device_errors import (
     READOUT,
@@ -22,9 +22,6 @@ from qiskit_qcnn_noise.noise.pauli_basis import RESET, embed, transfer_matrix
 from qiskit_qcnn_noise.noise.relaxation import Relaxation
 from qiskit_qcnn_noise.storage.noise_models import relaxation_of
 from qiskit_qcnn_noise.transpiling.targets import delay_seconds
-
-NOISELESS = "noiseless"
-"""The label that spares a gate its noise."""
 
 
 class Error(NamedTuple):

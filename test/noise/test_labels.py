@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from qiskit import QuantumCircuit
-from qiskit.circuit import Measure, Reset, library as lib
+from qiskit.circuit import Measure, Parameter, Reset, library as lib
 from qiskit.quantum_info import random_unitary
 from qiskit_aer import noise as aer
 from qiskit_ibm_runtime.fake_provider import FakeManilaV2
@@ -118,3 +118,21 @@ def test_a_matrix_is_always_synthesised_with_the_same_gates():
     circuit = QuantumCircuit(2)
     circuit.unitary(random_unitary(4, seed=0), [0, 1])
     assert len({tuple(z_values(circuit, DAMPING)) for _ in range(8)}) == 1
+
+
+@pytest.mark.parametrize("form", ["gate", "nested", "box"])
+@pytest.mark.parametrize("rule", ["adjoint", "parameter_shift"])
+def test_the_label_that_spares_a_gate_spares_all_inside_it(form, rule):
+    angle, body, circuit = Parameter("a"), QuantumCircuit(2), QuantumCircuit(2)
+    body.ry(angle, 0)
+    body.cx(0, 1)
+    if form == "box":
+        circuit.box(body, [0, 1], [], label="noiseless")
+    else:
+        inner = QuantumCircuit(2).compose(body, wrap=form == "nested")
+        circuit.append(inner.to_gate(label="noiseless"), [0, 1])
+    circuit.z(1)
+    noise, rule = qn.noise.depolarizing_model(0.1, 0.2), "adjoint" if form == "box" else rule
+    network = qn.CircuitNetwork(circuit, [], [angle], "ZI", noise=noise, gradient=rule)
+    assert network.forward(None, [0.3]).item() == pytest.approx(0.9 * np.cos(0.3))
+    assert network.backward(None, [0.3])[1].item() == pytest.approx(-0.9 * np.sin(0.3))

@@ -102,7 +102,7 @@ def _sparse_route(
     angle, target = (_SMALL_ANGLE, target) if fit else (_MODEST_ANGLE, max(max_error, _USELESS))
     if not is_blind and (bound := expected_bound(angle, target, _PROBE_ROOM)) > target:
         widest = max(exact, key=lambda part: costs.state_size(part.width, part.mixed))
-        remark = f" For modest angles, the sparse method could prove only {min(bound, 2):.2g}."
+        remark = f" For modest angles, the sparse method could prove only {1.06 * bound:.2g}."
         costs.check_memory(2 * costs.state_size(widest.width, widest.mixed), widest, remark)
         return None
     cones = [cone for part in parts for cone in _cones(part)]
