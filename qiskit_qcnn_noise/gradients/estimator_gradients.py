@@ -107,10 +107,9 @@ class FiniteDifferenceGradient(_BatchedGradient):
     def _gradients(self, batches: list[Batch], options: dict[str, Any]) -> list[np.ndarray]:
         precision = options.get("precision")
         rule = self.rule.suited(scatter_of(self._estimator, precision))
-        holds_errors = (  # no step may cross a jump of a block's synthesis
-            type(self._estimator) is ExactEstimator
-            and self._estimator.errors.names
-            and any(block_parameters(batch[0]) for batch in batches)
+        # Our estimator then holds a block's error, or its Pauli strings, for both sides of a step.
+        holds_errors = type(own := self._estimator) is ExactEstimator and (
+            own.max_error or (own.errors.names and any(block_parameters(b[0]) for b in batches))
         )
         pubs, moves, found = [], [], []
         for circuit, observable, rows, columns in batches:

@@ -238,7 +238,8 @@ def test_a_long_path_that_one_angle_makes_zero_keeps_its_slope(noise, angle):
     assert network.backward(None, weights)[1][0, 0, 5] == pytest.approx(1, abs=0.01)
 
 
-def test_an_estimator_suits_its_strings_to_a_bound_circuit_and_to_a_gradients_weights():
+@pytest.mark.parametrize("gradient", [qn.AdjointGradient, qn.FiniteDifferenceGradient])
+def test_an_estimator_suits_its_strings_to_a_bound_circuit_and_to_a_gradients_weights(gradient):
     network = pair(grid)[1]
     task, (rows, weights) = network.chain.first.task, point(network, 0.3, rows=2)
     estimator, z = qn.ExactEstimator(ON_RZZ, max_error=1e-3), ref.observable(task.paulis[0], 36)
@@ -250,7 +251,7 @@ def test_an_estimator_suits_its_strings_to_a_bound_circuit_and_to_a_gradients_we
         input_params=task.inputs,
         weight_params=task.weights,
         estimator=estimator,
-        gradient=qn.AdjointGradient(estimator),
+        gradient=gradient(estimator),
     )
     gap = upstream.backward(rows, weights)[1][:, 0] - network.backward(rows, weights)[1][:, 0]
     assert 1e-10 < np.abs(gap).max() < 1e-3

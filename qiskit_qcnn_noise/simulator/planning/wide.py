@@ -13,10 +13,10 @@ from qiskit_qcnn_noise.simulator.cones.light_cones import LightCones
 from qiskit_qcnn_noise.simulator.operations import Part
 from qiskit_qcnn_noise.simulator.sparse.expansion import ANY_ANGLE, Walk, is_expandable
 from qiskit_qcnn_noise.simulator.sparse.route import (
-    FAR_QUICKER,
     HEADROOM,
     SparseRoute,
     room_for,
+    worth,
 )
 
 _QUICK = 1e6  # cycles for a tile of rows, or for each 50 reads: a third of a millisecond
@@ -87,10 +87,10 @@ def _sparse_route(
     cycles, column = max((cost / len(own), own[-1].column) for cost, own in each)
     owner = next(part for part in parts if any(read.column == column for read in part.reads))
     walk = Walk(next(cone for cone in _cones(owner) if cone.reads[0].column == column))
-    worth = cycles / costs.CYCLES_PER_TERM / FAR_QUICKER if fit else _PROBE_ROOM
+    most = worth(cycles, by_far=bool(max_error) or not owner.mixed) if fit else _PROBE_ROOM
 
     def expected_bound(angle: float, target: float, room: int) -> float:
-        found = walk.expand(walk.shares(angle), target, int(min(room, worth, room_for(reads))))
+        found = walk.expand(walk.shares(angle), target, int(min(room, most, room_for(reads))))
         return math.inf if found is None else found.estimate
 
     target = max_error / HEADROOM

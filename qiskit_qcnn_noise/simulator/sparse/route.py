@@ -13,7 +13,6 @@ from qiskit_qcnn_noise.simulator.operations import Part, Read
 from qiskit_qcnn_noise.simulator.sparse.bounded import BoundedProgram, member_cost
 from qiskit_qcnn_noise.simulator.sparse.expansion import ANY_ANGLE, Expansion, Walk
 
-FAR_QUICKER = 4  # by entries, of which about half are sums that a step must run
 HEADROOM = 2  # between the expected bound and max_error
 _LEVEL = 4  # by which each level lowers the expected bound
 _BLIND_LEVELS = 3
@@ -23,6 +22,11 @@ _SLOW_ROOM, _MAX_ROOM = 2**19, 2**23  # entries of one expansion; the most take 
 _HOPELESS = 4  # an expected bound so many times too large is not worth running
 
 _Run = Callable[[BoundedProgram, np.ndarray], Any]
+
+
+def worth(cycles: float, by_far: bool) -> float:
+    """The entries up to which an expansion beats so many cycles. To drop terms it must, by far."""
+    return cycles / costs.CYCLES_PER_TERM / (4 if by_far else 1.2)
 
 
 def room_for(reads: int) -> int:
@@ -83,7 +87,7 @@ class SparseRoute:
         if found and found.estimate <= target:
             return found
         if fits := costs.fits(exact := cheapest(cone)):
-            room = min(room, int(member_cost(exact) / costs.CYCLES_PER_TERM / FAR_QUICKER))
+            room = min(room, int(worth(member_cost(exact), bool(self.max_error))))
         found = walk.expand(shares, target, room)
         if found is None or (fits and found.estimate > target):
             return exact
