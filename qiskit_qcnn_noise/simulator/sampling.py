@@ -21,7 +21,7 @@ from qiskit_qcnn_noise.simulator.simulator import CompiledTask, Simulator
 MAX_SAMPLED_QUBITS = {False: 16, True: 10}
 """The widest register, pure and mixed, whose outcomes are drawn exactly."""
 
-_COVARIANCE_ERROR = 0.05  # what the sparse method may leave in a product of two strings
+_COVARIANCE_ERROR = 0.01  # what the sparse method may leave in a product of two strings
 _FEW_GENERATORS = 4  # so few are sampled at any width; for more, amplitudes are the quicker way
 
 
@@ -103,7 +103,9 @@ class _Normal:
         for index, entries in enumerate(below):
             pivot = entries[index]
             scale = np.where(pivot > 1e-12, 1 / np.sqrt(np.maximum(pivot, 1e-12)), 0)
-            factor = {row: entry * scale for row, entry in entries.items()}
+            # No entry takes more than is left of its row's variance, even if a covariance is off.
+            limits = {row: np.sqrt(np.maximum(below[row][row], 0)) for row in entries}
+            factor = {row: np.clip(entries[row] * scale, -top, top) for row, top in limits.items()}
             draw = rng.standard_normal(pivot.shape)
             for row, entry in factor.items():
                 noise[row] += entry * draw

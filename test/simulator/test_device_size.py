@@ -263,3 +263,13 @@ def test_a_demand_on_accuracy_is_kept_or_refused():
     loose = qn.NoisyEstimator(qn.ExactEstimator(max_error=0.1), qn.DepolarizingNoise(0))
     with pytest.raises(ValueError, match="max_error=0.1 is above"):
         model.using(estimator=loose)
+
+
+def test_nearly_certain_qubits_keep_their_small_shot_noise():
+    faint = qn.noise.device_model(FakeFez(), 0.05)
+    sampled, plain = (qn.QMLP(16, 2, 2, noise=faint, shots=n, seed=0) for n in (10**5, None))
+    rows, weights = np.zeros((1, 16)), RNG.normal(0, 0.05, plain.num_weights)
+    weights[16:32] -= np.pi / 2  # which turns each qubit from + to 0
+    means, draws = plain.features(rows, weights)[0], sampled.features(rows.repeat(600, 0), weights)
+    assert means.min() > 0.9
+    assert_allclose(draws.std(axis=0), np.sqrt((1 - means**2) / 10**5), rtol=0.15)
