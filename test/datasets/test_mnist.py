@@ -64,12 +64,17 @@ def write_openml_cache(folder, images, labels):
     lines = ["@RELATION mnist_784", *(f"@ATTRIBUTE {name} real" for name in names)]
     lines += ["@ATTRIBUTE class {0,1,2,3,4,5,6,7,8,9}", "@DATA"]
     lines += [",".join(map(str, row)) for row in np.c_[images.reshape(-1, 784), labels].tolist()]
-    arff, download = "\n".join(lines).encode(), "data/v1/download/52667/mnist_784.arff"
+    arff, download = "\n".join(lines).encode(), "data/v1/download/52667"
     flags = {"is_ignore": "false", "is_row_identifier": "false", "number_of_missing_values": "0"}
     columns = [{"name": name, "data_type": "numeric", "is_target": "false"} for name in names]
     columns.append({"name": "class", "data_type": "nominal", "is_target": "true"})
     features = [{"index": str(index), **flags, **column} for index, column in enumerate(columns)]
-    description = {"name": "mnist_784", "status": "active", "format": "ARFF"} | {
+    description = {
+        "name": "mnist_784",
+        "status": "active",
+        "format": "ARFF",
+        "file_id": "52667",
+    } | {
         "url": f"https://openml.org/{download}",
         "md5_checksum": hashlib.md5(arff).hexdigest(),
     }

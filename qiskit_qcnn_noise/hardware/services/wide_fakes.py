@@ -53,7 +53,8 @@ class WideFake:
             means = np.empty((len(rows), len(runner.task.paulis)))
             sets, owners = np.unique(weights, axis=0, return_inverse=True)
             for index, each in enumerate(sets):
-                means[owners == index] = runner.values(rows[owners == index], each)
+                own = owners.ravel() == index
+                means[own] = runner.values(rows[own], each)
             return result_of_means(circuit, self._strings(circuit), means)
 
         return self._ask(circuit, measure)
