@@ -30,10 +30,10 @@ class WeightSets:
     def __len__(self) -> int:
         return len(self.index)
 
-    def __getitem__(self, sets: Any) -> "WeightSets":
+    def __getitem__(self, sets: Any) -> WeightSets:
         return WeightSets(self.base, self.index[sets], self.shift[sets])
 
-    def within(self, weights: slice) -> "WeightSets":
+    def within(self, weights: slice) -> WeightSets:
         """The same sets, of a run of the weights."""
         base, index = self.base[weights], self.index - weights.start
         inside = (index >= 0) & (index < len(base))

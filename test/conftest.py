@@ -1,7 +1,6 @@
 from pathlib import Path
 
 import pytest
-import qiskit
 from hypothesis import settings
 
 from qiskit_qcnn_noise.hardware import budget, waiting
@@ -12,22 +11,6 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
-NEED_A_REPEATABLE_TRANSPILER = (
-    "on_fez",
-    "no_earlier_call",
-    "qmlp-device",
-    "between_jumps",
-    "LinearPauliRotations",
-    "unbroken_run[device",
-    "keeps_its_layout",
-)
-
-
-def pytest_collection_modifyitems(items):
-    if tuple(map(int, qiskit.__version__.split(".")[:2])) < (2, 6):
-        for item in items:
-            if any(part in item.name for part in NEED_A_REPEATABLE_TRANSPILER):
-                item.add_marker(pytest.mark.skip(reason="this Qiskit breaks ties at random"))
 
 
 @pytest.fixture(autouse=True)

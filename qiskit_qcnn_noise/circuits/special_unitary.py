@@ -88,6 +88,6 @@ class SpecialUnitaryGate(Gate):
             self.definition = QuantumCircuit(self.num_qubits)
             self.definition.unitary(self.to_matrix(), range(self.num_qubits))
 
-    def inverse(self, annotated: bool = False) -> "SpecialUnitaryGate":
+    def inverse(self, annotated: bool = False) -> SpecialUnitaryGate:
         """The block with every coefficient negated."""
         return SpecialUnitaryGate([-value for value in self.params], self.controlled)

@@ -1,5 +1,17 @@
 """The data of both papers: phase states, MNIST, and stand-ins for four synthetic sets."""
 
-import lazy_loader
+lazy from qiskit_qcnn_noise.datasets.mnist import fetch_mnist, load_mnist
+lazy from qiskit_qcnn_noise.datasets.phases import load_phase_states, make_phase_states, phase_grid
+lazy from qiskit_qcnn_noise.datasets.split import Split
+lazy from qiskit_qcnn_noise.datasets.stand_ins import STAND_INS, make_stand_in
 
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__all__ = [
+    "STAND_INS",
+    "Split",
+    "fetch_mnist",
+    "load_mnist",
+    "load_phase_states",
+    "make_phase_states",
+    "make_stand_in",
+    "phase_grid",
+]

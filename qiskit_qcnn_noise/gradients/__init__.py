@@ -1,5 +1,11 @@
 """Gradient rules."""
 
-import lazy_loader
+lazy from qiskit_qcnn_noise.gradients.rules import (
+    SPSA,
+    Adjoint,
+    FiniteDifference,
+    ParameterShift,
+    SmallStepWarning,
+)
 
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__all__ = ["SPSA", "Adjoint", "FiniteDifference", "ParameterShift", "SmallStepWarning"]

@@ -39,7 +39,7 @@ class BatchLoss(Protocol):
 class GradientRule(ABC):
     """A way to differentiate. ``gradient=`` takes one, or its name."""
 
-    def fitted_to(self, chain: Chain) -> "GradientRule":
+    def fitted_to(self, chain: Chain) -> GradientRule:
         """The rule with its defaults chosen. Raises if it cannot work on this chain."""
         return self
 
@@ -135,7 +135,7 @@ class FiniteDifference(GradientRule):
     def fitted_to(self, chain: Chain) -> GradientRule:
         return self.suited(chain.first.scatter, self._speed(chain))
 
-    def suited(self, scatter: float, frequency: float = 1.0) -> "FiniteDifference":
+    def suited(self, scatter: float, frequency: float = 1.0) -> FiniteDifference:
         """The rule with a step for values that scatter so much, unless it has its own."""
         best = suggest_epsilon(scatter / 2, frequency=frequency)
         if self.epsilon is None:

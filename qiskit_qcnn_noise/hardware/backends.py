@@ -87,7 +87,7 @@ class Borrowed(BackendFacade):
         super().__init__(name, target)
         self.remote = remote
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> "Borrowed":
+    def __deepcopy__(self, memo: dict[int, Any]) -> Borrowed:
         return self
 
     def __reduce__(self) -> tuple[Any, ...]:

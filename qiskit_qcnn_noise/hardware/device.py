@@ -80,7 +80,7 @@ class Device:
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _lock=RLock())
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> "Device":
+    def __deepcopy__(self, memo: dict[int, Any]) -> Device:
         """The copy has its own random stream, and shares the backend and the budget."""
         twin = copy.copy(self)
         twin.mode, twin.rng = self.mode, copy.deepcopy(self.rng, memo)
@@ -91,7 +91,7 @@ class Device:
         """Whether the present call goes on from a journal of version 0.1.0."""
         return self._jobs is not None and self._jobs.journal.header["format"] == 1
 
-    def runner(self, task: Task) -> "DeviceRunner":
+    def runner(self, task: Task) -> DeviceRunner:
         """Lay a task out on the device, or raise if it cannot run there."""
         on_device = DeviceTask(task, self.target, self.options.layout, self.terms, self.max_error)
         return DeviceRunner(self, on_device)

@@ -49,7 +49,7 @@ def next_held_name() -> str | None:
     return None if names is None else next(names)
 
 
-def held_journals(folder: Path | None, *work: str) -> Iterator["Journal"]:
+def held_journals(folder: Path | None, *work: str) -> Iterator[Journal]:
     """Each journal that `held_open` has left open for a work."""
     for path in sorted(folder.glob(f"{fingerprint(*work)}.*.jsonl")) if folder else ():
         journal = Journal(folder, path.stem, {}, [path])

@@ -18,10 +18,10 @@ class Usage:
     shots: int = 0
     qpu_seconds: float = 0.0
 
-    def __add__(self, other: "Usage") -> "Usage":
-        return Usage(*map(add, astuple(self), astuple(other)))
+    def __add__(self, other: Usage) -> Usage:
+        return Usage(*map(add, astuple(self), astuple(other), strict=True))
 
-    def __mul__(self, times: int) -> "Usage":
+    def __mul__(self, times: int) -> Usage:
         return Usage(*(amount * times for amount in astuple(self)))
 
 

@@ -67,7 +67,7 @@ class DeviceTask:
             return self._footprint
         states = [state for rows in tables for state in _costliest(rows)]
         each = [self._once((_state_key(s), "size"), self._preparation_size, s) for s in states]
-        return Footprint(*map(add, self._footprint, _largest(each)))
+        return Footprint(*map(add, self._footprint, _largest(each), strict=True))
 
     def circuits_per_job(self, footprint: Footprint) -> int:
         """How many circuits of that size fit in one job."""

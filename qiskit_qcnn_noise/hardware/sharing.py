@@ -52,7 +52,7 @@ class Remote:
 class Shared:
     """An object of which there is only one: a copy is itself, and a pickle leads back to it."""
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> "Shared":
+    def __deepcopy__(self, memo: dict[int, Any]) -> Shared:
         return self
 
     def __reduce__(self) -> tuple[Any, ...]:

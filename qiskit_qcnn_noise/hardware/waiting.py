@@ -3,12 +3,10 @@
 import logging
 import time
 from collections.abc import Callable, Iterator
-from typing import TypeVar
 
 from qiskit.providers import JobTimeoutError
 
 logger = logging.getLogger(__name__)
-T = TypeVar("T")
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 10.0
 _PAUSE_WHEN_BUSY = 20.0
@@ -33,7 +31,7 @@ def timed_out(timeout: float, awaited: str) -> JobTimeoutError:
     return RuntimeJobTimeoutError(f"Timed out after {timeout:g} s of waiting for {awaited}.")
 
 
-def retrying(step: Callable[[], T], retries: int, delay: float, timeout: float) -> T:
+def retrying[T](step: Callable[[], T], retries: int, delay: float, timeout: float) -> T:
     """Take a step until its connection holds. A service that only says "later" uses no retry."""
     failures = turned_away = 0
     while True:

@@ -32,7 +32,7 @@ class Content(NamedTuple):
     place: Any  # the name of a backend or estimator, which no file holds
 
     @classmethod
-    def read(cls, content: dict[str, Any]) -> "Content":
+    def read(cls, content: dict[str, Any]) -> Content:
         """That of a decoded file of any version."""
         rest = dict(content["state"])
         history, record, stream = map(rest.pop, ("history", "record", "stream"))

@@ -27,7 +27,7 @@ class _Distribution(NamedTuple):
     levels: np.ndarray
 
     @classmethod
-    def of(cls, column: np.ndarray, weights: np.ndarray) -> "_Distribution":
+    def of(cls, column: np.ndarray, weights: np.ndarray) -> _Distribution:
         values, groups = np.unique(column, return_inverse=True)
         masses = np.bincount(groups, weights)
         # The commonest value counts as the next one does, or a sparse column would be all outliers.

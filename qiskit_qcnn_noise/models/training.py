@@ -39,7 +39,7 @@ class TrainingState:
     optimizer: str = ""
     data: str = ""  # a fingerprint, if the optimiser compares losses
 
-    def copy(self) -> "TrainingState":
+    def copy(self) -> TrainingState:
         """Arrays and history rows are never changed in place, so they are shared."""
         order = copy.deepcopy(self.order)
         return replace(self, progress=dict(self.progress), history=list(self.history), order=order)

@@ -21,7 +21,7 @@ class Samples(NamedTuple):
     targets: np.ndarray
     weights: np.ndarray
 
-    def select(self, is_kept: np.ndarray) -> "Samples":
+    def select(self, is_kept: np.ndarray) -> Samples:
         """Some of the samples."""
         return self if is_kept.all() else Samples(*(column[is_kept] for column in self))
 

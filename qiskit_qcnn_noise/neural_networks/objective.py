@@ -22,11 +22,11 @@ class Data(NamedTuple):
     targets: np.ndarray
     shares: np.ndarray
 
-    def chunk(self, rows: slice | np.ndarray) -> "Data":
+    def chunk(self, rows: slice | np.ndarray) -> Data:
         """Some rows, with the shares that they have in the whole."""
         return Data(self.rows[rows], self.targets[rows], self.shares[rows])
 
-    def subset(self, rows: np.ndarray) -> "Data":
+    def subset(self, rows: np.ndarray) -> Data:
         """Some rows, as a whole of their own."""
         part = self.chunk(rows)
         return part._replace(shares=part.shares / part.shares.sum())

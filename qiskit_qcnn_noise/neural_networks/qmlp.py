@@ -1,7 +1,7 @@
 """The QMLP and DeepQMLP of Alam and Ghosh."""
 
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from qiskit.circuit import QuantumCircuit
@@ -12,7 +12,7 @@ from qiskit_qcnn_noise.circuits.task import Task
 from qiskit_qcnn_noise.neural_networks.network import QuantumNetwork
 from qiskit_qcnn_noise.utils.checks import check_count
 
-Circuits: TypeAlias = QuantumCircuit | Sequence[QuantumCircuit | None] | None
+type Circuits = QuantumCircuit | Sequence[QuantumCircuit | None] | None
 
 
 class DeepQMLP(QuantumNetwork):

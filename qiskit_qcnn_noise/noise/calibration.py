@@ -24,7 +24,7 @@ def _editing(method: Callable[..., None]) -> Callable[..., None]:
     """A method of Aer's that first gives the model tables of its own to change."""
 
     @wraps(method)
-    def edit(model: "DeviceNoiseModel", *arguments: Any, **options: Any) -> None:
+    def edit(model: DeviceNoiseModel, *arguments: Any, **options: Any) -> None:
         if not model.is_edited:
             model.__dict__.update(_own_tables(vars(model._as_calibrated)))
         method(model, *arguments, **options)
@@ -71,7 +71,7 @@ class DeviceNoiseModel(NoiseModel):
     def __getstate__(self) -> dict[str, Any]:
         return {name: part for name, part in vars(self).items() if name != "_as_calibrated"}
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> "DeviceNoiseModel":
+    def __deepcopy__(self, memo: dict[int, Any]) -> DeviceNoiseModel:
         twin = copy.copy(self)
         twin.__dict__.update(_own_tables(vars(self)))
         return twin

@@ -69,13 +69,13 @@ class ErrorTable:
         ]
         self.basis = set.intersection(*bases) & set(standard_gates()) if bases else set()
 
-    def afresh(self) -> "ErrorTable":
+    def afresh(self) -> ErrorTable:
         """The same errors, with none of them noted as used."""
         twin = copy.copy(self)
         twin._used = set()
         return twin
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> "ErrorTable":
+    def __deepcopy__(self, memo: dict[int, Any]) -> ErrorTable:
         return self.afresh()  # nothing else in it changes
 
     def find(self, name: str, qubits: tuple[int, ...], gate: Any = None) -> Error | None:

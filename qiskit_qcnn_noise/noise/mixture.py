@@ -21,7 +21,7 @@ class Mixture(NamedTuple):
     adversary: AdversarialNoise | None
 
     @classmethod
-    def of(cls, noise: Any) -> "Mixture":
+    def of(cls, noise: Any) -> Mixture:
         items = noise if isinstance(noise, list | tuple) else [noise]
         for item in items:
             if not isinstance(item, NoiseModel | OutputNoise | AdversarialNoise | None):

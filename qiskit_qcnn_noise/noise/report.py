@@ -2,10 +2,8 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    import pandas as pd
+lazy import pandas as pd
 
 NO_NOISE = "none"
 
@@ -25,10 +23,8 @@ class NoiseReport:
     notes: list[str] = field(default_factory=list)
 
     @property
-    def gates(self) -> "pd.DataFrame":
+    def gates(self) -> pd.DataFrame:
         """The counts, with the columns gate, qubits, noise and count."""
-        import pandas as pd
-
         rows = [(*key, count) for key, count in sorted(self.counts.items())]
         return pd.DataFrame(rows, columns=["gate", "qubits", "noise", "count"])
 

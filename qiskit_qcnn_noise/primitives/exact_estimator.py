@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from qiskit.circuit import QuantumCircuit
@@ -25,8 +25,6 @@ from qiskit_qcnn_noise.simulator.simulation import BLOCK_NOISES, Simulation
 from qiskit_qcnn_noise.storage.snapshots import private_copy
 from qiskit_qcnn_noise.utils.checks import check_choice, check_numbers, check_range
 from qiskit_qcnn_noise.utils.threads import single_blas_thread
-
-T = TypeVar("T")
 
 _CACHES = ("errors", "_compiled")
 _MAX_CACHED = 128
@@ -179,7 +177,7 @@ class ExactEstimator(BaseEstimatorV2):
         return simulation.runner(replace(task, circuit=without_final_measurements(task.circuit)))
 
 
-def _cached(cache: dict[Hashable, T], key: Hashable, make: Callable[[], T]) -> T:
+def _cached[T](cache: dict[Hashable, T], key: Hashable, make: Callable[[], T]) -> T:
     found = cache.get(key)
     if found is None:
         if len(cache) >= _MAX_CACHED:

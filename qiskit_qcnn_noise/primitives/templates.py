@@ -25,7 +25,7 @@ class Template(NamedTuple):
     angles: list[float]
 
     @classmethod
-    def of(cls, circuit: QuantumCircuit, keep_angles: bool = False) -> "Template":
+    def of(cls, circuit: QuantumCircuit, keep_angles: bool = False) -> Template:
         angles: list[float] = []
         try:
             key = circuit_key(circuit, None if circuit.num_parameters or keep_angles else angles)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property, lru_cache, reduce, wraps
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from scipy.sparse.csgraph import connected_components
@@ -13,7 +13,6 @@ ANY_AXIS = 4
 """Beside 0 for the identity and 1, 2, 3 for X, Y, Z: what acts on a qubit in any way at all."""
 
 _MAX_SHARED_BYTES = 2**13
-_Result = TypeVar("_Result")
 
 
 def real_form(matrix: np.ndarray) -> np.ndarray:
@@ -40,11 +39,11 @@ class Matrix:
         self.num_qubits = (len(data).bit_length() - 1) // (2 if is_channel else 1)
 
     @cached_property
-    def as_channel(self) -> "Matrix":
+    def as_channel(self) -> Matrix:
         return self if self.is_channel else channel(transfer_matrix([self.data]))
 
     @cached_property
-    def transposed(self) -> "Matrix":
+    def transposed(self) -> Matrix:
         """The channel that acts on observables."""
         return channel(self.as_channel.data.T)
 
@@ -86,12 +85,12 @@ class Matrix:
         return int(present[0]) + 1 if len(present) == 1 else ANY_AXIS
 
 
-def remembered(function: Callable[..., _Result]) -> Callable[..., _Result]:
+def remembered[Result](function: Callable[..., Result]) -> Callable[..., Result]:
     """Cache a function of a matrix. What is known of a large one must not keep it alive."""
     of_small = lru_cache(maxsize=4096)(function)
 
     @wraps(function)
-    def cached(matrix: Matrix, *rest: Any) -> _Result:
+    def cached(matrix: Matrix, *rest: Any) -> Result:
         if matrix.memo is None:
             return of_small(matrix, *rest)
         if (key := (function.__name__, *rest)) not in matrix.memo:

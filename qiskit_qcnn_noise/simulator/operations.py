@@ -23,7 +23,7 @@ class Angle(NamedTuple):
     weights: frozenset[int]
 
     @classmethod
-    def of(cls, node: Node) -> "Angle":
+    def of(cls, node: Node) -> Angle:
         return cls(node, bool(uses(node, "input")), uses(node, "weight"))
 
 

@@ -1,7 +1,7 @@
 """Objects that are only their settings: the registered classes, and upstream's own."""
 
 import inspect
-from typing import Any, TypeVar
+from typing import Any
 
 from qiskit_machine_learning import optimizers
 from qiskit_machine_learning.utils.loss_functions import L1Loss, L2Loss
@@ -12,14 +12,12 @@ _UPSTREAM_LOSSES = (L1Loss, L2Loss)
 REGISTERED: dict[str, type] = {}
 """The classes that a file may name: this package's by their name, others with their module."""
 
-Class = TypeVar("Class", bound=type)
-
 
 class UnregisteredError(ValueError):
     """The error for a sound file that names a class which this process has not registered."""
 
 
-def register(cls: Class) -> Class:
+def register[Class: type](cls: Class) -> Class:
     """Let saved models hold a class of your own: a noise, a step rule, a loss or an estimator.
 
     A file keeps the class's name and its constructor's arguments, never its code, so the program

@@ -56,7 +56,7 @@ def private_copy(value: Any) -> Any:
 
 def _differ(first: Any, second: Any) -> bool:
     if isinstance(first, list | tuple):
-        return len(first) != len(second) or any(map(_differ, first, second))
+        return len(first) != len(second) or any(map(_differ, first, second, strict=True))
     if isinstance(first, NoiseModel) and isinstance(second, NoiseModel):
         return _errors(first) != _errors(second)
     try:

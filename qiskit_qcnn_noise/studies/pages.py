@@ -78,7 +78,7 @@ def write_report(results: pd.DataFrame, path: StrPath, *, title: str = "Sweep") 
     shown = summary[[*setting_columns(results), "runs"]].copy()
     metrics = [name for name in METRICS if name in results]
     for name in metrics:
-        shown[name] = list(map(with_error, summary[name], summary[f"{name}_se"]))
+        shown[name] = list(map(with_error, summary[name], summary[f"{name}_se"], strict=True))
     means = Section("Results", "Means over the seeds, with their standard errors.", {"": shown})
     sections = [means]
 

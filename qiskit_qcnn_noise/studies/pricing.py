@@ -43,7 +43,7 @@ def check_grid(planned: Sequence[Assignment], left: Sequence[Assignment], data: 
     for estimator, part, runs, model in _work_on_devices(planned):
         try:
             device = Device(model.backend, model.shots, model.device_options)
-        except (TypeError, ValueError):  # those runs fail alike, and record the cause
+        except TypeError, ValueError:  # those runs fail alike, and record the cause
             continue
         if device.budget.left() == math.inf:
             continue

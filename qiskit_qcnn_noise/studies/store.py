@@ -83,7 +83,7 @@ class Store:
             record = self.record(key)
             if record.has_model:
                 unpack("model", self.model_bytes(key), key)
-        except (FileNotFoundError, ValueError):
+        except FileNotFoundError, ValueError:
             return None
         return record if record.error is None else None
 

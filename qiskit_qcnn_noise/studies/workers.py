@@ -11,7 +11,7 @@ from joblib.parallel import get_active_backend
 from qiskit_qcnn_noise.studies.assignments import Assignment, Outcome, Splits, execute
 from qiskit_qcnn_noise.utils.threads import limit_threads
 
-Outcomes = Generator[Outcome, None, None]
+Outcomes = Generator[Outcome]
 
 
 def run_locally(assignments: list[Assignment], data: Splits, n_jobs: int | None) -> Outcomes:

@@ -158,10 +158,11 @@ def qcnn():
     start, model = perf_counter(), qn.QCNNClassifier(max_iter=15, random_state=0, **options)
     seconds = model.fit(X, y) and perf_counter() - start
     print(f"4 x 4: 15 steps on 48 rows in {duration(seconds)}, {model.score(X_test, y_test):.1%}")
-    network, rng = qn.QCNN(25, **options), np.random.default_rng(0)
-    start, weights = perf_counter(), rng.normal(size=network.num_weights)
-    network.loss_and_gradient(rng.uniform(0, np.pi, (1, 25)), [1], weights)
-    print(f"5 x 5: the gradient of one row in {duration(perf_counter() - start)}\n")
+    for pool_size in (3, 2):
+        network, rng = qn.QCNN(25, **options | {"pool_size": pool_size}), np.random.default_rng(0)
+        start, weights = perf_counter(), rng.normal(size=network.num_weights)
+        network.loss_and_gradient(rng.uniform(0, np.pi, (1, 25)), [1], weights)
+        print(f"5 x 5, pool size {pool_size}, one row: {duration(perf_counter() - start)}")
 
 
 if __name__ == "__main__":

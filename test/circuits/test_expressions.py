@@ -60,7 +60,7 @@ def test_random_expressions_have_qiskits_values_and_slopes_and_come_back():
             value = qiskits(expression, values)
             with np.errstate(all="raise"):
                 ours(to_node(expression, KNOWN), values)
-        except (ArithmeticError, ValueError):  # outside a function's domain
+        except ArithmeticError, ValueError:  # outside a function's domain
             continue
         if abs(value) < 100:
             check(expression, values)

@@ -81,7 +81,7 @@ def test_a_setting_acts_or_is_refused(place, setting):
     name, without = place
     try:
         changed = np.abs(outcome(name, SETTINGS[setting]) - without).max() > 1e-6
-    except (ValueError, TypeError, qn.QPUCapError):
+    except ValueError, TypeError, qn.QPUCapError:
         raised_in = traceback.extract_tb(sys.exception().__traceback__)[-1]
         assert raised_in.line.startswith("raise ")  # on purpose, and not by accident
         assert raised_in.filename.startswith(qn.__path__[0])

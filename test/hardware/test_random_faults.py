@@ -90,7 +90,7 @@ def test_no_fault_costs_a_second_too_many_or_changes_the_result(work, seed, tmp_
                 with warnings.catch_warnings():
                     warnings.filterwarnings("ignore", "The batch could not be closed")
                     return work(backend, options, out)
-            except (Killed, IBMError, RuntimeJobFailureError, ConnectionError):
+            except Killed, IBMError, RuntimeJobFailureError, ConnectionError:
                 CLOCK.sleep(random.choice([0, 1000]))
         pytest.fail("It never got through.")
 

@@ -93,7 +93,7 @@ class LocalSimulator(AerSimulator):
         self._simulators: dict[frozenset[int], AerSimulator] = {}
         self._seeds = np.random.default_rng()
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> "LocalSimulator":
+    def __deepcopy__(self, memo: dict[int, Any]) -> LocalSimulator:
         return self  # Runtime copies it for each job, only to set the seed
 
     @property

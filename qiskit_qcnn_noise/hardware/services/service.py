@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from qiskit.primitives import PrimitiveResult
 
@@ -16,8 +16,6 @@ from qiskit_qcnn_noise.hardware.sharing import Shared
 from qiskit_qcnn_noise.hardware.terms import JobTerms
 from qiskit_qcnn_noise.hardware.waiting import retrying
 from qiskit_qcnn_noise.utils.checks import check_count
-
-T = TypeVar("T")
 
 _DEFAULT_SHOTS = 1024
 
@@ -83,6 +81,6 @@ class Service(Shared, ABC):
     @abstractmethod
     def _submit(self, pubs: list[Pub], tag: str, seed: int, limit: float) -> str: ...
 
-    def _retrying(self, step: Callable[[], T]) -> T:
+    def _retrying[T](self, step: Callable[[], T]) -> T:
         options = self._options
         return retrying(step, options.retries, options.retry_delay, options.timeout)

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from functools import cached_property
 from itertools import combinations
-from typing import TypeVar
 
 import numpy as np
 from qiskit.circuit import QuantumCircuit
@@ -20,8 +19,6 @@ from qiskit_qcnn_noise.runner import Runner
 from qiskit_qcnn_noise.simulator.costs import TooLargeError
 from qiskit_qcnn_noise.simulator.simulation import Simulation
 from qiskit_qcnn_noise.transpiling.targets import active_qubits
-
-T = TypeVar("T")
 
 _QUICK_ON_AER = 8  # qubits; each further one takes it at least four times as long
 _POSSIBLE_ON_AER = 24
@@ -68,7 +65,7 @@ class WideFake:
         """What noise the circuit gets."""
         return self._ask(circuit, lambda runner: runner.report())
 
-    def _ask(self, circuit: QuantumCircuit, question: Callable[[Runner], T]) -> T | None:
+    def _ask[T](self, circuit: QuantumCircuit, question: Callable[[Runner], T]) -> T | None:
         if (width := len(active_qubits(circuit))) <= _QUICK_ON_AER:
             return None
         try:

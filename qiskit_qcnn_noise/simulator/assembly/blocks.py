@@ -21,7 +21,7 @@ class Form(NamedTuple):
     transposed: bool
 
     @classmethod
-    def of(cls, block: Block, mixed: bool) -> "Form":
+    def of(cls, block: Block, mixed: bool) -> Form:
         size = 2 ** (len(block.qubits) - block.controls)
         return cls(size, mixed, block.truth if mixed else (True,), block.transposed)
 

@@ -51,7 +51,7 @@ class Planner:
         route.check_memory()
         return route
 
-    def apart(self) -> Iterator[tuple[Part, "Planner"]]:
+    def apart(self) -> Iterator[tuple[Part, Planner]]:
         """Each part of the direct route, with a planner of its own that takes the same method."""
         for part in self.direct.parts:
             reads = tuple(read._replace(column=index) for index, read in enumerate(part.reads))

@@ -62,7 +62,7 @@ class SparseRoute:
         # By read and level, each with the weights that it suits if it is not blind.
         self._programs: dict[tuple[int | None, int], tuple[BoundedProgram, np.ndarray | None]] = {}
 
-    def of(self, parts: Sequence[Part]) -> "SparseRoute":
+    def of(self, parts: Sequence[Part]) -> SparseRoute:
         """The same method on other cones."""
         return SparseRoute(parts, self._num_weights, self.max_error, self.is_blind)
 

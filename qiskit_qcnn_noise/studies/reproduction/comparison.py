@@ -23,17 +23,17 @@ class Effect(NamedTuple):
     error: float
 
     @classmethod
-    def of(cls, differences: pd.Series) -> "Effect":
+    def of(cls, differences: pd.Series) -> Effect:
         """The mean of differences, each between two runs of one seed."""
         return cls(differences.mean(), differences.sem())
 
-    def __neg__(self) -> "Effect":
+    def __neg__(self) -> Effect:
         return Effect(-self.size, self.error)
 
     def __str__(self) -> str:
         return f"{self.size:+.3g}" + ("" if math.isnan(self.error) else f" ± {self.error:.2g}")
 
-    def room_below(self, bound: float) -> "Effect":
+    def room_below(self, bound: float) -> Effect:
         """How far its magnitude stays below ``bound``."""
         return Effect(bound - abs(self.size), self.error)
 
@@ -124,5 +124,7 @@ def summary_table(
     shown = summary[[by] if isinstance(by, str) else by].copy()
     for metric in METRICS:
         if metric in summary and (classifier or metric.endswith("loss")):
-            shown[heading(metric)] = list(map(with_error, summary[metric], summary[f"{metric}_se"]))
+            shown[heading(metric)] = list(
+                map(with_error, summary[metric], summary[f"{metric}_se"], strict=True)
+            )
     return shown

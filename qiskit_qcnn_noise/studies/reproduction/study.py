@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,8 +16,6 @@ from qiskit_qcnn_noise.datasets.phases import load_phase_states
 from qiskit_qcnn_noise.datasets.split import Split
 from qiskit_qcnn_noise.studies.results import METRICS
 from qiskit_qcnn_noise.studies.sweeps import sweep
-
-T = TypeVar("T")
 
 
 class ReproductionError(Exception):
@@ -36,7 +34,7 @@ class Study:
     experiment: str = ""
     results: list[pd.DataFrame] = field(default_factory=list)
 
-    def cut(self, full: T, quick: T) -> T:
+    def cut[T](self, full: T, quick: T) -> T:
         """Choose between an experiment's full size and its small one."""
         return quick if self.quick else full
 
