@@ -4,6 +4,7 @@ import resource
 import subprocess
 import sys
 from importlib.util import find_spec
+from itertools import cycle
 from time import perf_counter
 from unittest import mock
 
@@ -32,7 +33,8 @@ def step_of(network, count):
         RNG.normal(size=network.num_weights),
     )
     targets = RNG.normal(size=(count, *network.output_shape))
-    return rows, weights, lambda: network.loss_and_gradient(rows, targets, weights)
+    moved = cycle([weights, weights + 1e-3])  # as in training, where each step synthesises anew
+    return rows, weights, lambda: network.loss_and_gradient(rows, targets, next(moved))
 
 
 def networks():
