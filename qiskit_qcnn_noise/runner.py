@@ -16,6 +16,12 @@ Gradients = tuple[np.ndarray, np.ndarray | None]
 PullBack = Callable[[np.ndarray, bool], Gradients]
 """A vector-Jacobian product: it takes a gradient by the outputs, and whether to go to the rows."""
 
+Jacobians = tuple[np.ndarray, np.ndarray | None, np.ndarray]
+"""Values, and each row's slopes by its inputs (if wanted) and by the weights."""
+
+Slopes = tuple[np.ndarray, np.ndarray]
+"""Values, and their slopes by each weight and then each wanted input, with that axis first."""
+
 _NO_INDEX, _NO_SHIFT = np.empty((1, 0), int), np.empty((1, 0))
 
 
@@ -97,6 +103,12 @@ class Runner(ABC):
         """
         raise NotImplementedError
 
+    def slopes(
+        self, rows: np.ndarray, weights: np.ndarray, wants_rows: bool, products: int
+    ) -> Slopes | None:
+        """The whole Jacobian, if there is a quicker way to it than so many `vjp` products."""
+        return None
+
     def error_bound(self, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """For each row, the most by which simulating may have left a Pauli's mean off."""
         return np.zeros(len(rows))
@@ -170,3 +182,36 @@ class Combined(Mapped):
 
     def pull_back(self, values: np.ndarray, by_result: np.ndarray) -> np.ndarray:
         return self._sums.pull_back(by_result)
+
+    def slopes(
+        self, rows: np.ndarray, weights: np.ndarray, wants_rows: bool, products: int
+    ) -> Slopes | None:
+        if (found := self.inner.slopes(rows, weights, wants_rows, products)) is None:
+            return None
+        values, slopes = found
+        return self.apply(values), self.apply(slopes) - self.apply(np.zeros(values.shape[-1]))
+
+
+def mixed(values: np.ndarray, mix: np.ndarray | None) -> np.ndarray:
+    """``values @ mix``, where None is the identity."""
+    return values if mix is None else values @ mix
+
+
+def jacobians(
+    source: Any,
+    rows: np.ndarray,
+    weights: np.ndarray,
+    wants_rows: bool,
+    count: int,
+    mix: np.ndarray | None = None,
+) -> Jacobians:
+    """The ``count`` values of a runner or a chain, and the Jacobians of their `mixed` form."""
+    products = count if mix is None else mix.shape[1]
+    if (found := source.slopes(rows, weights, wants_rows, products)) is not None:
+        slopes, split = np.moveaxis(mixed(found[1], mix), 0, -1), len(weights)
+        return found[0], slopes[..., split:] if wants_rows else None, slopes[..., :split]
+    values, back = source.vjp(rows, weights, True, wants_rows)
+    pulls = (np.eye(1, count, index)[0] for index in range(count)) if mix is None else mix.T
+    each = [back(np.tile(pull, (len(rows), 1)), wants_rows) for pull in pulls]
+    by_weights, by_rows = zip(*each, strict=True)
+    return values, np.stack(by_rows, 1) if wants_rows else None, np.stack(by_weights, 1)

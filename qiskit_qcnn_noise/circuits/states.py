@@ -87,6 +87,13 @@ def normalised(rows: np.ndarray) -> np.ndarray:
     return rows if np.abs(lengths - 1).max() < 1e-14 else rows / lengths[:, None]
 
 
+def through_normalising(rows: np.ndarray, by_states: np.ndarray) -> np.ndarray:
+    """Slopes by `normalised` amplitudes, shaped (rows, any, amplitudes), as slopes by the rows."""
+    lengths = state_lengths(rows)[:, None, None]
+    states = rows[:, None, :] / lengths
+    return (by_states - states * np.vecdot(states, by_states).real[..., None]) / lengths
+
+
 def _check_prepares_a_state(circuit: QuantumCircuit, index: int) -> None:
     if circuit.num_parameters:
         raise ValueError(f"The circuit of row {index} has unbound parameters.")

@@ -17,14 +17,27 @@ class Task:
 
     A row of input holds a value for each of ``inputs``. With ``takes_states`` it is instead the
     state that the circuit starts from: normalised amplitudes, real or complex, or (in a
-    one-dimensional object array) a bound circuit that prepares it.
+    one-dimensional object array) a bound circuit that prepares it. That state is on all qubits, or
+    on ``state_qubits`` if they are named.
     """
 
     circuit: QuantumCircuit
     inputs: tuple[Parameter, ...]
     weights: tuple[Parameter, ...]
-    paulis: tuple[PauliTerm, ...]
+    paulis: Sequence[PauliTerm]
     takes_states: bool = False
+    state_qubits: tuple[int, ...] = ()
+
+    @property
+    def loaded(self) -> tuple[int, ...]:
+        """The qubits that start from a row's state."""
+        return self.state_qubits or tuple(range(self.circuit.num_qubits * self.takes_states))
+
+    def prepared(self, state: np.ndarray | QuantumCircuit, body: QuantumCircuit) -> QuantumCircuit:
+        """A circuit that prepares a row's state, and then runs ``body``."""
+        if not isinstance(state, QuantumCircuit):
+            state = StatePreparation(state, normalize=True)
+        return body.compose(state, self.loaded, front=True)
 
 
 def measurement_groups(paulis: Sequence[PauliTerm]) -> list[tuple[dict[int, str], list[int]]]:
@@ -48,13 +61,6 @@ def measurement_groups(paulis: Sequence[PauliTerm]) -> list[tuple[dict[int, str]
 def relocated(paulis: Sequence[PauliTerm], positions: Sequence[int]) -> tuple[PauliTerm, ...]:
     """The strings after each qubit ``q`` has moved to ``positions[q]``."""
     return tuple(tuple(sorted((positions[q], letter) for q, letter in pauli)) for pauli in paulis)
-
-
-def prepared(state: np.ndarray | QuantumCircuit, body: QuantumCircuit) -> QuantumCircuit:
-    """A circuit that prepares a row's state, and then runs ``body``."""
-    if not isinstance(state, QuantumCircuit):
-        state = StatePreparation(state, normalize=True)
-    return body.compose(state, front=True)
 
 
 def basis_change(letter: str) -> QuantumCircuit:

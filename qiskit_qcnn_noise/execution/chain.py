@@ -10,7 +10,15 @@ from qiskit_qcnn_noise.circuits.observables import PauliSums
 from qiskit_qcnn_noise.circuits.task import Task
 from qiskit_qcnn_noise.execution.place import Place
 from qiskit_qcnn_noise.execution.wrappers import Held
-from qiskit_qcnn_noise.runner import Combined, Gradients, PullBack, Request, Runner, WeightSets
+from qiskit_qcnn_noise.runner import (
+    Combined,
+    Gradients,
+    PullBack,
+    Request,
+    Runner,
+    Slopes,
+    WeightSets,
+)
 
 
 class Stage:
@@ -94,6 +102,13 @@ class Chain:
                 inputs[group] = answer.reshape(len(group), len(rows), -1)
             apart |= changes
         return inputs
+
+    def slopes(
+        self, rows: np.ndarray, weights: np.ndarray, wants_rows: bool, products: int
+    ) -> Slopes | None:
+        """`Runner.slopes` of a single stage."""
+        is_single = len(self._links) == 1
+        return self.first.slopes(rows, weights, wants_rows, products) if is_single else None
 
     def vjp(
         self, rows: np.ndarray, weights: np.ndarray, per_row: bool, wants_rows: bool

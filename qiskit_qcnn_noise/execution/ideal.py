@@ -4,7 +4,7 @@ import numpy as np
 from qiskit.circuit import QuantumCircuit
 
 from qiskit_qcnn_noise.circuits.steps import unshared
-from qiskit_qcnn_noise.circuits.task import Task, prepared
+from qiskit_qcnn_noise.circuits.task import Task
 from qiskit_qcnn_noise.execution.chain import Chain
 from qiskit_qcnn_noise.execution.place import Place
 
@@ -36,7 +36,7 @@ def bound_circuits(chain: Chain, rows: np.ndarray, weights: np.ndarray) -> list[
         values = dict(zip(task.weights, weights[columns], strict=True))
         values |= {} if task.takes_states else dict(zip(task.inputs, rows[0], strict=True))
         circuit = unshared(task.circuit).assign_parameters(values, strict=False)
-        circuits.append(prepared(rows[0], circuit) if task.takes_states else circuit)
+        circuits.append(task.prepared(rows[0], circuit) if task.takes_states else circuit)
         if len(circuits) < len(chain.stages):
             rows = stage.sums.combine(_ideal_values(task, rows, weights[columns]))
     return circuits

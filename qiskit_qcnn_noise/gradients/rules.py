@@ -13,13 +13,11 @@ from qiskit_qcnn_noise.gradients.frequencies import chain_frequencies
 from qiskit_qcnn_noise.gradients.parameter_shift import NoShiftRule, shiftable
 from qiskit_qcnn_noise.noise.formulas import suggest_epsilon
 from qiskit_qcnn_noise.primitives.exact_estimator import ExactEstimator
-from qiskit_qcnn_noise.runner import WeightSets
+from qiskit_qcnn_noise.runner import Gradients, Jacobians, PullBack, WeightSets, jacobians, mixed
+from qiskit_qcnn_noise.simulator import costs
 from qiskit_qcnn_noise.storage import fingerprint
 from qiskit_qcnn_noise.storage.registry import register
 from qiskit_qcnn_noise.utils.checks import check_choice, check_count, check_positive
-
-Jacobians = tuple[np.ndarray, np.ndarray | None, np.ndarray]
-"""A chain's outputs, and each row's slopes by its inputs (if wanted) and by the weights."""
 
 
 class SmallStepWarning(UserWarning):
@@ -55,9 +53,32 @@ class GradientRule(ABC):
 
     @abstractmethod
     def jacobians(
-        self, chain: Chain, rows: np.ndarray, weights: np.ndarray, mix: np.ndarray, wants_rows: bool
+        self,
+        chain: Chain,
+        rows: np.ndarray,
+        weights: np.ndarray,
+        mix: np.ndarray | None,
+        wants_rows: bool,
     ) -> Jacobians:
-        """The Jacobians of ``outputs @ mix``."""
+        """The outputs, and the Jacobians of their `mixed` form."""
+
+    def vjp(
+        self, chain: Chain, rows: np.ndarray, weights: np.ndarray, wants_rows: bool
+    ) -> tuple[np.ndarray, PullBack]:
+        """The outputs, and their vector-Jacobian product."""
+
+        def pull_back(pull: np.ndarray, wants_rows: bool) -> Gradients:
+            floats = (self.evaluations(chain) + 2 * rows[0].size * wants_rows) * chain.num_outputs
+            by_weights, by_rows = np.zeros(len(weights)), []
+            for chunk in (
+                [slice(None)] if chain.first.is_remote else costs.chunks(len(rows), floats)
+            ):
+                _, of_rows, own = self.jacobians(chain, rows[chunk], weights, None, wants_rows)
+                by_weights += np.tensordot(pull[chunk], own, 2)
+                by_rows += [] if of_rows is None else [np.vecmat(pull[chunk], of_rows)]
+            return by_weights, np.concatenate(by_rows) if wants_rows else None
+
+        return chain.outputs(rows, weights), pull_back
 
 
 class _ChainRule(GradientRule):
@@ -73,12 +94,20 @@ class _ChainRule(GradientRule):
         return back(loss.slope(outputs), False)[0]
 
     def jacobians(
-        self, chain: Chain, rows: np.ndarray, weights: np.ndarray, mix: np.ndarray, wants_rows: bool
+        self,
+        chain: Chain,
+        rows: np.ndarray,
+        weights: np.ndarray,
+        mix: np.ndarray | None,
+        wants_rows: bool,
     ) -> Jacobians:
-        outputs, back = self._with_vjp(chain, wants_rows).vjp(rows, weights, True, wants_rows)
-        each = [back(np.tile(column, (len(rows), 1)), wants_rows) for column in mix.T]
-        by_weights, by_rows = zip(*each, strict=True)
-        return outputs, np.stack(by_rows, 1) if wants_rows else None, np.stack(by_weights, 1)
+        source = self._with_vjp(chain, wants_rows)
+        return jacobians(source, rows, weights, wants_rows, chain.num_outputs, mix)
+
+    def vjp(
+        self, chain: Chain, rows: np.ndarray, weights: np.ndarray, wants_rows: bool
+    ) -> tuple[np.ndarray, PullBack]:
+        return self._with_vjp(chain, wants_rows).vjp(rows, weights, False, wants_rows)
 
 
 @register
@@ -193,17 +222,22 @@ class FiniteDifference(GradientRule):
         return self.slopes(sets, loss.values(outputs[1:]))
 
     def jacobians(
-        self, chain: Chain, rows: np.ndarray, weights: np.ndarray, mix: np.ndarray, wants_rows: bool
+        self,
+        chain: Chain,
+        rows: np.ndarray,
+        weights: np.ndarray,
+        mix: np.ndarray | None,
+        wants_rows: bool,
     ) -> Jacobians:
         sets = self.sets(weights, self._frequencies(chain, rows, weights, "weight"), chain)
         outputs = chain.shifted(rows, sets)
-        by_weights, by_rows = np.moveaxis(self.slopes(sets, outputs[1:] @ mix), 0, -1), None
+        by_weights, by_rows = np.moveaxis(self.slopes(sets, mixed(outputs[1:], mix)), 0, -1), None
         if wants_rows:
             frequencies = self._frequencies(chain, rows, weights, "input")
             moves = self.sets(np.zeros(rows.shape[1]), frequencies, chain)
             moved = (rows + moves[1:].dense()[:, None, :]).reshape(-1, rows.shape[1])
             at_shifts = chain.outputs(moved, weights).reshape(-1, *outputs.shape[1:])
-            by_rows = np.moveaxis(self.slopes(moves, at_shifts @ mix), 0, -1)
+            by_rows = np.moveaxis(self.slopes(moves, mixed(at_shifts, mix)), 0, -1)
         return outputs[0], by_rows, by_weights
 
 

@@ -10,9 +10,9 @@ class Head:
         self.num_features = self.num_outputs = num_features
         self.num_weights = self.matrix_size = 0
 
-    def matrix(self, weights: np.ndarray) -> np.ndarray:
-        """The slope of the outputs by the features, shaped (features, outputs)."""
-        return np.eye(self.num_features)
+    def matrix(self, weights: np.ndarray) -> np.ndarray | None:
+        """The slope of the outputs by the features, shaped (features, outputs), or None for 1."""
+        return None
 
     def apply(self, features: np.ndarray, weights: np.ndarray) -> np.ndarray:
         return features

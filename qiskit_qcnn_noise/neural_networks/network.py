@@ -1,6 +1,6 @@
 """What all networks share: circuits in a chain, a head, a place to run and a gradient rule."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property, partial
 from typing import Any
@@ -11,7 +11,6 @@ from qiskit_machine_learning.neural_networks import NeuralNetwork
 
 from qiskit_qcnn_noise.circuits.observables import PauliSums
 from qiskit_qcnn_noise.circuits.perturbation import perturbed
-from qiskit_qcnn_noise.circuits.states import check_states
 from qiskit_qcnn_noise.circuits.steps import unshared
 from qiskit_qcnn_noise.circuits.task import Task
 from qiskit_qcnn_noise.execution.chain import Chain, Stage
@@ -20,7 +19,8 @@ from qiskit_qcnn_noise.execution.place import Place
 from qiskit_qcnn_noise.gradients.rules import Adjoint, GradientRule, choose_rule
 from qiskit_qcnn_noise.neural_networks.adversary import AttackedObjective
 from qiskit_qcnn_noise.neural_networks.heads import DenseHead, Head
-from qiskit_qcnn_noise.neural_networks.losses import choose_loss
+from qiskit_qcnn_noise.neural_networks.inputs import Checked, Numbers, States
+from qiskit_qcnn_noise.neural_networks.losses import Loss, choose_loss
 from qiskit_qcnn_noise.neural_networks.objective import Data, Objective
 from qiskit_qcnn_noise.noise.injectors import AdversarialNoise
 from qiskit_qcnn_noise.noise.report import NoiseReport
@@ -39,6 +39,7 @@ class QuantumNetwork(NeuralNetwork):
         stages: Each circuit with its observables. Their values are the next one's inputs.
         num_outputs: Those of a dense head, or None for no head.
         bias: Give the head a bias for each output, as its last weights.
+        inputs: The kind of its rows, if not the one that the first task implies.
         noise: `GaussianNoise`, `DepolarizingNoise`, `AdversarialNoise`, an Aer ``NoiseModel``, or
             a list of them.
         backend: A fake or real backend, a ``Session`` or a ``Batch``.
@@ -63,6 +64,7 @@ class QuantumNetwork(NeuralNetwork):
         stages: Sequence[tuple[Task, PauliSums]],
         num_outputs: int | None = None,
         bias: bool = False,
+        inputs: Numbers | None = None,
         *,
         gradient: Any = None,
         epsilon: float | None = None,
@@ -80,8 +82,11 @@ class QuantumNetwork(NeuralNetwork):
             self.gradient  # noqa: B018  (a rule that cannot work here is refused now)
         first = stages[0][0]
         self._takes_states = first.takes_states
+        self._inputs = inputs or (
+            States(2 ** len(first.loaded)) if first.takes_states else Numbers(len(first.inputs))
+        )
         super().__init__(
-            num_inputs=2**first.circuit.num_qubits if first.takes_states else len(first.inputs),
+            num_inputs=self._inputs.count,
             num_weights=self.chain.num_weights + self.head.num_weights,
             sparse=False,
             output_shape=self.head.num_outputs,
@@ -132,28 +137,8 @@ class QuantumNetwork(NeuralNetwork):
             report.note(f"{adversary} acts after the encoding, in training only.")
         return report
 
-    def _validate_input(self, input_data: Any) -> tuple[np.ndarray, tuple[int, ...] | None]:
-        if input_data is None and not self._num_inputs:
-            return np.empty((1, 0)), None
-        rows = np.asarray(input_data)
-        if rows.dtype.kind not in ("fiubc" if self._takes_states else "fiub"):
-            raise ValueError(f"The input must hold real numbers, got {rows.dtype}.")
-        shape = rows.shape
-        if (shape[-1] if shape else 1) != self._num_inputs:
-            raise ValueError(
-                f"Each row of the input must have {self._num_inputs} values, got shape {shape}."
-            )
-        if rows.dtype != float:
-            rows = rows.astype(complex if rows.dtype.kind == "c" else float)
-        if len(shape) != 2:
-            rows = rows.reshape(int(np.prod(shape[:-1])), self._num_inputs)
-        if not len(rows):
-            raise ValueError("The input has no rows.")
-        if self._takes_states:
-            check_states(rows)
-        else:
-            check_numbers("The input", rows)
-        return rows, shape
+    def _validate_input(self, input_data: Any) -> Checked:
+        return self._inputs.read(input_data)
 
     def _validate_weights(self, weights: Any) -> np.ndarray:
         weights = np.array(() if weights is None else weights)
@@ -166,13 +151,9 @@ class QuantumNetwork(NeuralNetwork):
         check_numbers("The weights", weights)
         return weights
 
-    def _encode(self, rows: np.ndarray) -> np.ndarray:
+    def _encode(self, rows: np.ndarray, wants_slopes: bool = False) -> np.ndarray:
         """Checked input as the first circuit takes it."""
-        return rows
-
-    def _pull_back_rows(self, rows: np.ndarray, by_encoded: np.ndarray) -> np.ndarray:
-        """The vector-Jacobian product of `_encode`."""
-        return by_encoded
+        return self.chain.first.ready(self._inputs.encode(rows, wants_slopes))
 
     def call(self, name: str, rows: np.ndarray, *data: Any) -> AbstractContextManager[Any]:
         """Wrap one call of the user's. On a device, its arguments identify its journal."""
@@ -189,7 +170,7 @@ class QuantumNetwork(NeuralNetwork):
         return [slice(None)] if self.chain.first.is_remote else costs.chunks(len(rows), floats)
 
     def _forward(self, input_data: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        return self._outputs(input_data, weights, self.head)
+        return self._outputs(input_data, weights, self.head).reshape(-1, *self._output_shape)
 
     def features(self, input_data: Any, weights: Any) -> np.ndarray:
         """The last circuit's outputs, which the head reads."""
@@ -224,21 +205,26 @@ class QuantumNetwork(NeuralNetwork):
                 outputs[chunk] = head.apply(features, weights[split:])
         return _defined(outputs)
 
+    def _refuse_adversary(self, method: str) -> None:
+        if self.place.noise.adversary:
+            raise ValueError(
+                f"AdversarialNoise needs labels, which {method} does not get. Train with "
+                "loss_and_gradient, or with one of our estimators."
+            )
+
+    def _has_slopes_by(self, rows: np.ndarray) -> bool:
+        are_vectors = rows.dtype != object and rows.ndim == 2
+        return not self._takes_states or (are_vectors and isinstance(self.gradient, Adjoint))
+
     def _backward(
         self, input_data: np.ndarray, weights: np.ndarray
     ) -> tuple[np.ndarray | None, np.ndarray]:
-        if self.place.noise.adversary:
-            raise ValueError(
-                "AdversarialNoise needs labels, which backward does not get. Train with "
-                "loss_and_gradient, or with one of our estimators."
-            )
+        self._refuse_adversary("backward")
         wants_rows, split = self._input_gradients and self._num_inputs > 0, self.chain.num_weights
-        if wants_rows and self._takes_states:
-            are_amplitudes = input_data.dtype != object and input_data.ndim == 2
-            if not (isinstance(self.gradient, Adjoint) and are_amplitudes):
-                raise ValueError(
-                    "Only the adjoint gradient gives slopes by states, given as amplitudes."
-                )
+        if wants_rows and not self._has_slopes_by(input_data):
+            raise ValueError(
+                "Only the adjoint gradient gives slopes by states, given as amplitudes."
+            )
         floats = self.gradient.evaluations(self.chain) * self.chain.num_outputs
         floats += sum(stage.runner.floats_per_row() for stage in self.chain.stages)
         shape = (len(input_data), self.head.num_outputs)
@@ -249,20 +235,79 @@ class QuantumNetwork(NeuralNetwork):
             for chunk in self.chunks(input_data, floats):
                 rows = input_data[chunk]
                 features, by_encoded, by_weights[chunk, :, :split] = self.gradient.jacobians(
-                    self.chain, self._encode(rows), weights[:split], mix, wants_rows
+                    self.chain, self._encode(rows, wants_rows), weights[:split], mix, wants_rows
                 )
                 by_weights[chunk, :, split:] = self.head.jacobian(features)
                 if by_rows is not None and by_encoded is not None:
-                    by_rows[chunk] = self._pull_back_rows(rows, by_encoded)
-        return by_rows, _defined(by_weights)
+                    by_rows[chunk] = self._inputs.pull_back(rows, by_encoded)
+        whole = (len(input_data), *self._output_shape)
+        by_rows = None if by_rows is None else by_rows.reshape(*whole, self._num_inputs)
+        return by_rows, _defined(by_weights).reshape(*whole, self._num_weights)
+
+    def vjp(
+        self, X: Any, weights: Any, input_gradients: bool = True
+    ) -> tuple[np.ndarray, Callable[[Any], tuple[np.ndarray | None, np.ndarray]]]:
+        """The outputs, and a function that takes slopes back through the network.
+
+        Given a quantity's slope by each output, ``pull_back`` returns its slopes by the inputs and
+        by the weights: a vector-Jacobian product. It costs one gradient however many outputs there
+        are, and may be called again.
+
+        Args:
+            X: The rows of input, with any leading axes.
+            weights: The network's weights.
+            input_gradients: False spares the work for the slopes by the inputs, which are then
+                None. So they are for states, unless those are amplitudes under the adjoint rule.
+
+        Example:
+            >>> import qiskit_qcnn_noise as qn
+            >>> network = qn.QMLP(3, 2, 1)
+            >>> outputs, pull_back = network.vjp(np.ones((5, 3)), np.ones(network.num_weights))
+            >>> by_inputs, by_weights = pull_back(np.ones_like(outputs))
+            >>> by_inputs.shape, by_weights.shape
+            ((5, 3), (12,))
+        """
+        self._refuse_adversary("vjp")
+        (rows, shape), weights = self._validate_input(X), self._validate_weights(weights)
+        own, of_head = weights[: self.chain.num_weights], weights[self.chain.num_weights :]
+        rows = rows.copy()  # the caller may change X before pulling back
+        wants_rows = bool(input_gradients and self._num_inputs and self._has_slopes_by(rows))
+        with self.call("vjp", rows, weights):
+            encoded = self._encode(rows, wants_rows)
+            features, back = self.gradient.vjp(self.chain, encoded, own, wants_rows)
+            flat = _defined(self.head.apply(features, of_head))
+        outputs = flat.reshape(*(shape[:-1] if shape and shape[1:] else [-1]), *self._output_shape)
+
+        def pull_back(by_outputs: Any) -> tuple[np.ndarray | None, np.ndarray]:
+            pull = np.asarray(by_outputs)
+            if pull.shape != outputs.shape or pull.dtype.kind not in "fiub":
+                raise ValueError(
+                    f"pull_back takes a real slope for each output, in the shape {outputs.shape}; "
+                    f"got {pull.dtype} in the shape {pull.shape}."
+                )
+            pull = np.require(pull, float, ["C", "W"]).reshape(flat.shape)
+            with self.call("pull_back", rows, weights, pull):
+                by_features, by_head = self.head.pull_back(features, of_head, pull)
+                by_own, by_rows = back(by_features, wants_rows)
+            if by_rows is not None:
+                by_rows = self._inputs.pull_back(rows, by_rows[:, None]).reshape(shape or ())
+            by_weights = np.concatenate([by_own, by_head])
+            # An overflow that comes in goes out again, as training loops expect.
+            is_odd = not squared_length(by_weights) < np.inf and np.isfinite(pull).all()
+            return by_rows, _defined(by_weights) if is_odd else by_weights
+
+        return outputs, pull_back
+
+    def _choose_loss(self, loss: Any) -> Loss:
+        is_direct = self.head.num_outputs == 1 and not self.head.num_weights
+        return choose_loss(loss, self.chain.stages[-1].sums if is_direct else None)
 
     def objective(self, loss: Any) -> Objective:
         """The mean of a loss as a function of the weights, without the adversary."""
         key = loss if isinstance(loss, str) else None
         found = self._objectives.get(key) if key else None
         if found is None:
-            is_direct = self.head.num_outputs == 1 and not self.head.num_weights
-            chosen = choose_loss(loss, self.chain.stages[-1].sums if is_direct else None)
+            chosen = self._choose_loss(loss)
             found = Objective(self.chain, self.head, partial(getattr, self, "gradient"), chosen)
             self._objectives[key] = found
         return found

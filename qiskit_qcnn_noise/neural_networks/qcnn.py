@@ -2,18 +2,10 @@
 
 from typing import Any
 
-import numpy as np
 from qiskit.circuit import ParameterVector, QuantumCircuit
 
 from qiskit_qcnn_noise.ansatzes.qcnn import count_weights, qcnn_circuit
 from qiskit_qcnn_noise.circuits.observables import PauliSums
-from qiskit_qcnn_noise.circuits.states import (
-    check_states,
-    holds_circuits,
-    normalised,
-    read_states,
-    state_lengths,
-)
 from qiskit_qcnn_noise.circuits.task import PauliTerm, Task
 from qiskit_qcnn_noise.neural_networks.network import QuantumNetwork
 from qiskit_qcnn_noise.utils.checks import check_choice
@@ -77,40 +69,6 @@ class QCNN(QuantumNetwork):
             return 0
         return count_weights(width, pool_size, design.get("blocks", "su"))
 
-    def _validate_input(self, input_data: Any) -> tuple[np.ndarray, tuple[int, ...] | None]:
-        if not self._takes_states:
-            return super()._validate_input(input_data)
-        rows = np.asarray(read_states(input_data))
-        if rows.ndim == 3 and rows.dtype.kind == "c":
-            side = self.num_inputs
-            if rows.shape[1:] == (side, side) and len(rows):
-                rows = np.asarray(rows, complex)
-                check_states(rows)
-                return rows, None
-            if rows.shape[1] == rows.shape[2]:
-                raise ValueError(f"Density matrices must be {side} x {side}, got {rows.shape}.")
-        if not holds_circuits(rows):
-            return super()._validate_input(rows)
-        if rows[0].num_qubits != self.num_qubits:
-            raise ValueError(
-                f"Input circuits must have {self.num_qubits} qubits, got {rows[0].num_qubits}."
-            )
-        return rows, None
-
-    def _encode(self, rows: np.ndarray) -> np.ndarray:
-        if not self._takes_states or holds_circuits(rows):
-            return self.chain.first.ready(rows)
-        if not self._input_gradients and _are_real_amplitudes(rows):
-            rows = np.ascontiguousarray(rows.real)  # a quarter of the work in matrix products
-        return normalised(rows)
-
-    def _pull_back_rows(self, rows: np.ndarray, by_encoded: np.ndarray) -> np.ndarray:
-        if not self._takes_states:
-            return by_encoded
-        lengths = state_lengths(rows)[:, None, None]
-        states = rows[:, None, :] / lengths
-        return (by_encoded - states * np.vecdot(states, by_encoded).real[..., None]) / lengths
-
 
 def _readout(name: str, kept: tuple[int, ...]) -> list[PauliTerm]:
     if check_choice("readout", name, ("x", "outcomes")) == "x":
@@ -124,8 +82,3 @@ def _readout(name: str, kept: tuple[int, ...]) -> list[PauliTerm]:
         tuple((qubit, "Z") for bit, qubit in enumerate(kept) if string >> bit & 1)
         for string in range(1, 2 ** len(kept))
     ]
-
-
-def _are_real_amplitudes(rows: np.ndarray) -> bool:
-    """Whether they are, though their type is complex."""
-    return rows.ndim == 2 and rows.dtype.kind == "c" and not (rows[0].imag.any() or rows.imag.any())

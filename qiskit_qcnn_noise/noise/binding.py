@@ -59,7 +59,7 @@ class NoisyCircuit(NamedTuple):
     """
 
     steps: list[Step]
-    paulis: tuple[PauliTerm, ...]
+    paulis: Sequence[PauliTerm]
     report: NoiseReport
     physical: Sequence[int]
     is_estimated: bool
@@ -127,9 +127,8 @@ class _Binder:
         if self._table.names or self._target is not None:
             self._lay_out(layout, laid_out)
         steps = [*self._preparation()]
-        loaded = range(self._task.circuit.num_qubits * self._task.takes_states)
         read = {qubit for pauli in self._paulis for qubit, _ in pauli}
-        timed = self._scheduled(self._steps, loaded, read)
+        timed = self._scheduled(self._steps, self._task.loaded, read)
         if self._table.schedules:
             self._report.note(
                 f"Scheduled as late as possible, the circuit takes {timed.seconds * 1e6:.3g} µs. "
@@ -293,11 +292,9 @@ class _Binder:
         if self._target is None:
             self._report.note("Input states are prepared ideally.")
             return
-        width = self._task.circuit.num_qubits
-        typical = StatePreparation(
-            np.random.default_rng(SEED).normal(size=2**width), normalize=True
-        )
-        yield from self._estimated_noise(Step(typical, tuple(range(width))))
+        qubits = self._task.loaded
+        typical = np.random.default_rng(SEED).normal(size=2 ** len(qubits))
+        yield from self._estimated_noise(Step(StatePreparation(typical, normalize=True), qubits))
 
     def _estimated_noise(self, step: Step) -> Iterator[Step]:
         """Depolarize as much as the gates of a typical synthesis would."""

@@ -12,7 +12,7 @@ from qiskit_aer.primitives import EstimatorV2 as AerEstimator
 
 from qiskit_qcnn_noise.circuits.observables import to_operator
 from qiskit_qcnn_noise.circuits.steps import flatten, label_of, sweeps_controlled_gate, unshared
-from qiskit_qcnn_noise.circuits.task import Task, prepared
+from qiskit_qcnn_noise.circuits.task import Task
 from qiskit_qcnn_noise.noise.binding import is_trained_block
 from qiskit_qcnn_noise.noise.compiling import SEED
 from qiskit_qcnn_noise.noise.report import NoiseReport
@@ -93,7 +93,8 @@ class EstimatorRunner(Runner):
                 yield from self._sweep(self._compile(body), task.inputs, rows)
                 continue
             for state in rows:
-                yield from self._sweep(self._compile(prepared(state, body)), (), np.empty((1, 0)))
+                whole = self._compile(task.prepared(state, body))
+                yield from self._sweep(whole, (), np.empty((1, 0)))
 
     @cached_property
     def _symbolic(self) -> QuantumCircuit:

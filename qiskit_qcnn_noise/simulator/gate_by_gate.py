@@ -134,5 +134,5 @@ class PreparedRows(Wrapper):
     def report(self) -> NoiseReport:
         if self._circuits_only:
             return self.inner.report()
-        state = np.random.default_rng(0).normal(size=2**self.task.circuit.num_qubits)
+        state = np.random.default_rng(0).normal(size=2 ** len(self.task.loaded))
         return self._build(state).report()

@@ -9,7 +9,7 @@ import numpy as np
 
 from qiskit_qcnn_noise.circuits.perturbation import unperturbed, with_perturbation
 from qiskit_qcnn_noise.circuits.steps import unshared
-from qiskit_qcnn_noise.circuits.task import Task, prepared, relocated
+from qiskit_qcnn_noise.circuits.task import Task, relocated
 from qiskit_qcnn_noise.noise.binding import trained_blocks
 from qiskit_qcnn_noise.noise.errors import ErrorTable
 from qiskit_qcnn_noise.noise.readout import unbiasing
@@ -114,14 +114,14 @@ class Simulation:
         """The smooth runner of a row that is a circuit. It can be routed unless it has blocks."""
         if not device.numeric:
             return self._as_sent(task, device, device.typical, row)
-        whole = replace(task, circuit=prepared(row, task.circuit), takes_states=False)
+        whole = replace(task, circuit=task.prepared(row, task.circuit), takes_states=False)
         return self._measured(self.compile(whole))
 
     def _as_sent(self, task: Task, device: DeviceCompiler, body: Transpiled, state: Any) -> Runner:
         """The runner of the very circuit that the device would get."""
         circuit = with_perturbation(body.circuit, body.initial, task)
         if state is not None:
-            circuit = prepared(device.preparation(state), circuit)
+            circuit = circuit.compose(device.preparation(state), front=True)
         sent = Task(circuit, task.inputs, task.weights, relocated(task.paulis, body.final))
         compiled = self.compile(sent, laid_out=True)
         compiled.report.note(f"Laid out on the device's qubits {list(body.initial)}.")

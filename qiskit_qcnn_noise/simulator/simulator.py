@@ -39,17 +39,17 @@ class CompiledTask:
         self.gain = 1.0  # by which readout mitigation will magnify an error
         noisy = bind_noise(task, self.errors, **how)
         _, self.paulis, self.report, self.physical, self.is_estimated, self.is_unrouted = noisy
-        loaded = task.circuit.num_qubits if task.takes_states else 0
+        loaded = task.loaded
         operations = fold_entanglers(translate(noisy, leaves(task.inputs, task.weights), loaded))
         self.task, self.operations = task, operations
-        self.cones = LightCones(operations, range(loaded))
+        self.cones = LightCones(operations, loaded)
         self._loaded, self._final_noise = loaded, split_final_noise(operations)
 
     def parts(self, paulis: Sequence[PauliTerm]) -> tuple[list[Part], PauliSums | None]:
         """What to simulate for these strings, and how they follow from it if not directly."""
         cones, sums = self.cones, None
         if self._final_noise and (sums := before_channels(paulis, self._final_noise[1])):
-            cones, paulis = LightCones(self._final_noise[0], range(self._loaded)), sums.paulis
+            cones, paulis = LightCones(self._final_noise[0], self._loaded), sums.paulis
         return cones.split([Read(*read) for read in enumerate(paulis)]), sums
 
     def wire(self, rows: np.ndarray) -> tuple[np.ndarray, Wiring]:

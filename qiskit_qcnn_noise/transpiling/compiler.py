@@ -14,7 +14,7 @@ from qiskit.circuit import ClassicalRegister, Parameter, QuantumCircuit
 from qiskit.transpiler import PassManager, Target, TranspilerError, generate_preset_pass_manager
 
 from qiskit_qcnn_noise.circuits.steps import unshared
-from qiskit_qcnn_noise.circuits.task import Task, prepared
+from qiskit_qcnn_noise.circuits.task import Task
 from qiskit_qcnn_noise.transpiling.rings import ring_layout, ring_order
 from qiskit_qcnn_noise.transpiling.targets import (
     Region,
@@ -114,7 +114,7 @@ class DeviceCompiler:
     def preparation(self, state: np.ndarray | QuantumCircuit) -> QuantumCircuit:
         """The instructions that leave an input state on the layout's initial qubits."""
         if not isinstance(state, QuantumCircuit):
-            state = prepared(state, QuantumCircuit(self._task.circuit.num_qubits))
+            state = self._task.prepared(state, QuantumCircuit(self._task.circuit.num_qubits))
         if state.num_clbits:
             raise ValueError("An input circuit must prepare a state without classical bits.")
         unroll, route, translate = self._preparation_passes

@@ -1,6 +1,6 @@
 """Reduces a circuit's steps, gates and noise alike, to the simulator's operations."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from itertools import count, pairwise
 from typing import Any
@@ -62,9 +62,9 @@ def standard_matrix(name: str) -> Matrix:
 
 
 def translate(
-    noisy: NoisyCircuit, leaves: Mapping[Parameter, Node], loaded: int
+    noisy: NoisyCircuit, leaves: Mapping[Parameter, Node], loaded: Sequence[int]
 ) -> list[Operation]:
-    """List the operations. The first ``loaded`` qubits start from the row's state.
+    """List the operations. The ``loaded`` qubits start from the row's state.
 
     A measured bit is kept in a qubit: the measured one if nothing touches it again, else a new one.
     """
@@ -77,9 +77,9 @@ def translate(
         if step.condition
         for bit in step.condition.bits
     }
-    spare_qubits = count(1 + max([loaded, *observed, *last_touch]))
+    spare_qubits = count(1 + max([*loaded, *observed, *last_touch]))
     records: dict[int, int] = {}
-    started = set(range(loaded))
+    started = set(loaded)
     operations: list[Operation] = []
     for index, step in enumerate(noisy.steps):
         name = getattr(step.operation, "name", None)
