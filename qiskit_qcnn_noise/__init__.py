@@ -7,6 +7,7 @@ lazy from qiskit_qcnn_noise.gradients.estimator_gradients import (
     AdjointGradient,
     FiniteDifferenceGradient,
 )
+lazy from qiskit_qcnn_noise.gradients.sampler_gradient import AdjointSamplerGradient
 lazy from qiskit_qcnn_noise.hardware.budget import QPUCapError
 lazy from qiskit_qcnn_noise.hardware.device_options import DeviceOptions
 lazy from qiskit_qcnn_noise.models.attack import attack
@@ -30,6 +31,7 @@ lazy from qiskit_qcnn_noise.neural_networks.losses import (
 )
 lazy from qiskit_qcnn_noise.neural_networks.qcnn import QCNN
 lazy from qiskit_qcnn_noise.neural_networks.qmlp import QMLP, DeepQMLP
+lazy from qiskit_qcnn_noise.neural_networks.sampler_network import SamplerNetwork
 lazy from qiskit_qcnn_noise.noise.injectors import (
     AdversarialNoise,
     DepolarizingNoise,
@@ -38,6 +40,7 @@ lazy from qiskit_qcnn_noise.noise.injectors import (
 )
 lazy from qiskit_qcnn_noise.optimizers.step_rules import Adagrad, Adam, BoldDriver
 lazy from qiskit_qcnn_noise.primitives.exact_estimator import ExactEstimator
+lazy from qiskit_qcnn_noise.primitives.exact_sampler import ExactSampler
 lazy from qiskit_qcnn_noise.primitives.noisy_estimator import NoisyEstimator
 lazy from qiskit_qcnn_noise.simulator.costs import TooLargeError
 lazy from qiskit_qcnn_noise.storage.registry import register
@@ -49,6 +52,7 @@ __all__ = [
     "Adagrad",
     "Adam",
     "AdjointGradient",
+    "AdjointSamplerGradient",
     "AdversarialNoise",
     "BinaryCrossEntropy",
     "BoldDriver",
@@ -63,6 +67,7 @@ __all__ = [
     "DepolarizingNoise",
     "DeviceOptions",
     "ExactEstimator",
+    "ExactSampler",
     "FiniteDifferenceGradient",
     "GaussianNoise",
     "Model",
@@ -74,6 +79,7 @@ __all__ = [
     "QMLPRegressor",
     "QPUCapError",
     "Regressor",
+    "SamplerNetwork",
     "SpecialUnitaryGate",
     "SquaredError",
     "TooLargeError",

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from qiskit_qcnn_noise.circuits.observables import PauliSums
+from qiskit_qcnn_noise.circuits.observables import Sums
 from qiskit_qcnn_noise.circuits.task import Task
 from qiskit_qcnn_noise.noise.report import NoiseReport
 
@@ -173,7 +173,7 @@ class Mapped(Wrapper):
 class Combined(Mapped):
     """A runner of observables that are sums of the inner one's Pauli strings."""
 
-    def __init__(self, inner: Runner, sums: PauliSums) -> None:
+    def __init__(self, inner: Runner, sums: Sums) -> None:
         super().__init__(inner)
         self._sums = sums
 

@@ -1,7 +1,7 @@
 """Observables as sums over the distinct Pauli strings that have to be measured."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from qiskit.quantum_info import Operator, Pauli, PauliList, SparseObservable, SparsePauliOp
@@ -13,6 +13,22 @@ Terms = Mapping[PauliTerm, float]
 """One observable. The empty string is the identity."""
 
 _MAX_DIAGONALISED = 10
+
+
+class Sums(Protocol):
+    """So many outputs, each a constant plus a weighted sum of the values of some Pauli strings."""
+
+    @property
+    def paulis(self) -> Sequence[PauliTerm]: ...
+
+    @property
+    def count(self) -> int: ...
+
+    def combine(self, values: np.ndarray) -> np.ndarray:
+        """From (..., Pauli strings) to (..., outputs)."""
+
+    def pull_back(self, by_sums: np.ndarray) -> np.ndarray:
+        """A gradient by the outputs as one by the Pauli strings."""
 
 
 class PauliSums:

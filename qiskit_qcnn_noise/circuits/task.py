@@ -1,14 +1,13 @@
 """What a model asks of any place that runs circuits."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from qiskit.circuit import Parameter, QuantumCircuit
 from qiskit.circuit.library import StatePreparation
 
-PauliTerm = tuple[tuple[int, str], ...]
-"""A Pauli string as (qubit, letter) pairs, sorted by qubit, with the identities left out."""
+from qiskit_qcnn_noise.circuits.outcomes import PauliTerm as PauliTerm, ZStrings
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,9 +57,17 @@ def measurement_groups(paulis: Sequence[PauliTerm]) -> list[tuple[dict[int, str]
     return groups
 
 
-def relocated(paulis: Sequence[PauliTerm], positions: Sequence[int]) -> tuple[PauliTerm, ...]:
-    """The strings after each qubit ``q`` has moved to ``positions[q]``."""
-    return tuple(tuple(sorted((positions[q], letter) for q, letter in pauli)) for pauli in paulis)
+def relocated(
+    paulis: Sequence[PauliTerm], positions: Sequence[int], records: Mapping[int, int] = frozendict()
+) -> Sequence[PauliTerm]:
+    """The strings after each qubit ``q`` has moved to ``positions[q]``, and some records too."""
+
+    def moved(qubit: int) -> int:
+        return records.get(qubit, qubit) if qubit < 0 else positions[qubit]
+
+    if isinstance(paulis, ZStrings):
+        return ZStrings(tuple(tuple(map(moved, group)) for group in paulis.groups))
+    return tuple(tuple(sorted((moved(q), letter) for q, letter in pauli)) for pauli in paulis)
 
 
 def basis_change(letter: str) -> QuantumCircuit:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from qiskit_qcnn_noise.circuits.observables import PauliSums
+from qiskit_qcnn_noise.circuits.observables import PauliSums, Sums
 from qiskit_qcnn_noise.circuits.task import Task
 from qiskit_qcnn_noise.execution.place import Place
 from qiskit_qcnn_noise.execution.wrappers import Held
@@ -31,14 +31,15 @@ class Stage:
     def __init__(
         self,
         task: Task,
-        sums: PauliSums,
+        sums: Sums,
         measure: Callable[[Task], Runner],
         held: np.ndarray | None = None,
         free: slice = slice(None),
     ) -> None:
         self.task, self.sums, self.held, self.free = task, sums, held, free
         self.num_weights = len(task.weights[free])
-        runner = measure(task) if sums.is_trivial else Combined(measure(task), sums)
+        is_trivial = isinstance(sums, PauliSums) and sums.is_trivial
+        runner = measure(task) if is_trivial else Combined(measure(task), sums)
         self.runner = runner if held is None else Held(runner, held, free)
 
     def all_weights(self, weights: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from qiskit.primitives import BaseEstimatorV2
 
+from qiskit_qcnn_noise.circuits.outcomes import letters_read
 from qiskit_qcnn_noise.circuits.task import Task
 from qiskit_qcnn_noise.execution.wrappers import Disturbed, Mitigated
 from qiskit_qcnn_noise.hardware.device import Device
@@ -90,6 +91,7 @@ class Place:
             max_error=max_error,
         )
         self.derived: dict[Any, Any] = {}
+        self._is_remote = backend is not None or estimator is not None
         self._source: Callable[[Task], Runner]
         if backend is not None:
             device = (
@@ -120,9 +122,14 @@ class Place:
     def linear_runner(self, task: Task) -> Runner:
         """The same, up to the first noise that is not linear in the state. It is compiled once."""
         if task not in self._runners:
+            if self._is_remote and any(qubit < 0 for qubit, _ in letters_read(task.paulis)):
+                raise ValueError(
+                    "On a backend or an estimator, outputs come only from measurements at the end "
+                    "of the circuit. Put those in a register 'meas', or use the simulator."
+                )
             runner = self._source(task)
             if (
-                runner.is_remote
+                self._is_remote
                 and self.simulation.block_noise == "channel"
                 and trained_blocks(task)
             ):

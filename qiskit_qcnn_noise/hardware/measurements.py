@@ -7,6 +7,7 @@ from qiskit.circuit import ClassicalRegister, QuantumCircuit
 from qiskit.primitives import DataBin, SamplerPubResult
 from qiskit.transpiler import Target
 
+from qiskit_qcnn_noise.circuits.outcomes import BitMap
 from qiskit_qcnn_noise.transpiling.compiler import one_qubit_gates
 
 CALIBRATION_CIRCUITS = 2
@@ -82,6 +83,12 @@ def _from_bits(
 ) -> Iterator[np.ndarray]:
     packed = result.data[_REGISTER]
     bits = packed.to_bool_array(order="little").reshape(-1, packed.num_shots, packed.num_bits)
+    if len(supports) + 1 == (size := 2**packed.num_bits):  # all of them follow from the counts
+        outcomes = bits @ 2 ** np.arange(packed.num_bits)
+        counts = np.array([np.bincount(each, minlength=size) for each in outcomes])
+        means = BitMap([np.array([[1, 1], own]) for own in worth]).apply(counts) / packed.num_shots
+        yield from (means[:, sum(1 << position for position in support)] for support in supports)
+        return
     for support in supports:
         total = np.ones(bits.shape[:2])
         for position in support:

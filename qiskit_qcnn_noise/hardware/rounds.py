@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from operator import add
 from typing import Any
@@ -40,6 +41,7 @@ class DeviceTask:
         terms: JobTerms,
         max_error: float = 0.0,
     ) -> None:
+        task = replace(task, paulis=tuple(task.paulis))
         self.task, self.target, self.terms, self._max_error = task, target, terms, max_error
         self.compiler = DeviceCompiler(task, target, layout)
         self.groups = [group for group in measurement_groups(task.paulis) if group[0]]

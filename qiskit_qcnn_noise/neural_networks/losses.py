@@ -14,6 +14,7 @@ from qiskit_qcnn_noise.utils.checks import check_choice, check_numbers
 from qiskit_qcnn_noise.utils.jit import kernel
 
 _LEAST_PROBABILITY = 1e-6
+_LEAST_CHANCE = 1e-10  # as in upstream's VQC
 
 
 class Loss(ABC):
@@ -89,7 +90,10 @@ def _class_indices(y: Any, rows: int, classes: int) -> np.ndarray:
 @register
 @dataclass(frozen=True)
 class CrossEntropy(Loss):
-    """The cross-entropy of the softmax over the outputs, in nats or, with ``bits``, in bits."""
+    """The cross-entropy of the softmax over the outputs, in nats or, with ``bits``, in bits.
+
+    The outputs of a `SamplerNetwork` are probabilities already, and get no softmax.
+    """
 
     bits: bool = False
 
@@ -135,6 +139,30 @@ class BinaryCrossEntropy(Loss):
 
     def stack(self, outputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
         return -(np.log2 if self.bits else np.log)(self.probability(outputs * targets)[..., 0])
+
+
+@dataclass(frozen=True)
+class ChanceCrossEntropy(CrossEntropy):
+    """The cross-entropy of outputs that are probabilities. ``y`` may hold probabilities too."""
+
+    def targets(self, y: Any, shape: tuple[int, int]) -> np.ndarray:
+        if np.shape(y) != shape:
+            return _class_indices(y, *shape)
+        y = Loss.targets(self, y, shape)
+        if y.min() < 0 or not np.allclose(y.sum(axis=1), 1):
+            raise ValueError("For cross-entropy, each row of y must be one-hot, or probabilities.")
+        return y
+
+    def rows(self, outputs: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        unit, slopes = math.log(2) if self.bits else 1.0, np.zeros(outputs.shape)
+        at = (np.arange(len(outputs))[:, None], targets[:, None]) if targets.ndim == 1 else ...
+        shares, chances = 1 / unit if targets.ndim == 1 else targets / unit, outputs[at]
+        kept = np.maximum(chances, _LEAST_CHANCE)
+        slopes[at] = -shares / kept * (chances > _LEAST_CHANCE)
+        return -(shares * np.log(kept)).sum(axis=1), slopes
+
+    def stack(self, outputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        return Loss.stack(self, outputs, targets)
 
 
 @dataclass(frozen=True)

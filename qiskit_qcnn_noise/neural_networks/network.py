@@ -9,7 +9,7 @@ import numpy as np
 from qiskit.circuit import QuantumCircuit
 from qiskit_machine_learning.neural_networks import NeuralNetwork
 
-from qiskit_qcnn_noise.circuits.observables import PauliSums
+from qiskit_qcnn_noise.circuits.observables import PauliSums, Sums
 from qiskit_qcnn_noise.circuits.perturbation import perturbed
 from qiskit_qcnn_noise.circuits.steps import unshared
 from qiskit_qcnn_noise.circuits.task import Task
@@ -61,7 +61,7 @@ class QuantumNetwork(NeuralNetwork):
 
     def __init__(
         self,
-        stages: Sequence[tuple[Task, PauliSums]],
+        stages: Sequence[tuple[Task, Sums]],
         num_outputs: int | None = None,
         bias: bool = False,
         inputs: Numbers | None = None,
@@ -300,7 +300,8 @@ class QuantumNetwork(NeuralNetwork):
 
     def _choose_loss(self, loss: Any) -> Loss:
         is_direct = self.head.num_outputs == 1 and not self.head.num_weights
-        return choose_loss(loss, self.chain.stages[-1].sums if is_direct else None)
+        sums = self.chain.stages[-1].sums
+        return choose_loss(loss, sums if is_direct and isinstance(sums, PauliSums) else None)
 
     def objective(self, loss: Any) -> Objective:
         """The mean of a loss as a function of the weights, without the adversary."""

@@ -10,6 +10,7 @@ from qiskit.circuit import Gate
 from qiskit.circuit.library import StatePreparation, UnitaryGate
 
 from qiskit_qcnn_noise.circuits.expressions import evaluate, leaves, to_node
+from qiskit_qcnn_noise.circuits.outcomes import letters_read
 from qiskit_qcnn_noise.circuits.perturbation import ADVERSARY, unperturbed, with_perturbation
 from qiskit_qcnn_noise.circuits.special_unitary import SpecialUnitaryGate
 from qiskit_qcnn_noise.circuits.steps import (
@@ -127,7 +128,7 @@ class _Binder:
         if self._table.names or self._target is not None:
             self._lay_out(layout, laid_out)
         steps = [*self._preparation()]
-        read = {qubit for pauli in self._paulis for qubit, _ in pauli}
+        read = {qubit for qubit, _ in letters_read(self._paulis) if qubit >= 0}
         timed = self._scheduled(self._steps, self._task.loaded, read)
         if self._table.schedules:
             self._report.note(
@@ -350,8 +351,8 @@ class _Binder:
     def _readout(self) -> Iterator[Step]:
         """For each measured qubit, the linear map from its true Paulis to those that are read."""
         letters: dict[int, set[str]] = {}
-        for pauli in self._paulis:
-            for qubit, letter in pauli:
+        for qubit, letter in letters_read(self._paulis):
+            if qubit >= 0:  # a record has had its error
                 letters.setdefault(qubit, set()).add(letter)
         if self._target is None and self._table.names.isdisjoint(("measure", READOUT)):
             return

@@ -58,6 +58,7 @@ def part_cost(part: Part) -> float:
     reading = 0 if part.mixed else len(part.reads)
     loading = 8 * sizes[part.loaded] if part.loaded else 0
     overhead = CYCLES_PER_OPERATION * (len(part.operations) + len(positions) + len(part.reads))
+    total += 8.0 * part.num_outputs if part.joint else 0
     return total + sizes[-1 - left] * (1.5 + reading) + loading + overhead
 
 
@@ -87,6 +88,16 @@ def check_memory(floats: int, part: Part, remark: str = "") -> None:
             f"limit is {memory_limit() / 2**30:.3g} GB.{remark} Use fewer qubits, or fewer layers "
             f"and local observables, which narrow the light cones{'; or no gate noise' * mixed}; "
             f"or run on a device with backend=. {MEMORY_VARIABLE} sets the limit."
+        )
+
+
+def check_outputs(floats: int) -> None:
+    """Refuse results that need more memory than the limit."""
+    if 8 * floats > memory_limit():
+        raise TooLargeError(
+            f"The probabilities of all outcomes and rows need {8 * floats / 2**30:.3g} GB of "
+            f"memory; the limit is {memory_limit() / 2**30:.3g} GB. Pass fewer rows at a time, or "
+            f"measure fewer qubits. {MEMORY_VARIABLE} sets the limit."
         )
 
 

@@ -113,6 +113,7 @@ class Part(NamedTuple):
 
     ``qubits`` lists the register from its lowest position up. The first ``loaded`` of them start
     from the row's state, the others from 0. If some leave, ``cut`` is the most that it ever holds.
+    If it is ``joint``, each read is one Z, and the outputs are the `ZStrings` of those.
     """
 
     operations: tuple[Operation, ...]
@@ -121,6 +122,11 @@ class Part(NamedTuple):
     mixed: bool
     loaded: int = 0
     cut: int = 0
+    joint: bool = False
+
+    @property
+    def num_outputs(self) -> int:
+        return 2 ** len(self.reads) - 1 if self.joint else len(self.reads)
 
     @property
     def width(self) -> int:

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 from qiskit.quantum_info import Operator
-from scipy.linalg import hadamard
 
+from qiskit_qcnn_noise.circuits.outcomes import ZStrings, chances_of, draw_counts, walsh
 from qiskit_qcnn_noise.circuits.task import PauliTerm, basis_change, measurement_groups
 from qiskit_qcnn_noise.runner import PullBack, Request, Wrapper
 from qiskit_qcnn_noise.simulator import costs
@@ -30,29 +30,16 @@ def _times(first: PauliTerm, second: PauliTerm) -> PauliTerm:
     return tuple(sorted(set(first) ^ set(second)))
 
 
-def _sampled_means(
-    probabilities: np.ndarray, signs: np.ndarray, shots: int, rng: np.random.Generator
-) -> np.ndarray:
-    probabilities = np.maximum(probabilities, 0)
-    probabilities /= probabilities.sum(axis=-1, keepdims=True)
-    return rng.multinomial(shots, probabilities) @ signs / shots
-
-
 class _Outcomes:
-    """A sampler of the joint outcomes of a few strings that generate the whole group."""
+    """A sampler of joint outcomes, from a simulator of all products of a few strings."""
 
-    def __init__(
-        self, compiled: CompiledTask, products: list[PauliTerm], members: list[PauliTerm]
-    ) -> None:
-        self._simulator = Simulator(compiled, products[1:])
-        self._transform = hadamard(len(products), float)
-        columns = {product: column for column, product in enumerate(products)}
-        self._signs = self._transform[:, [columns[member] for member in members]]
-        self.floats = len(products)
+    def __init__(self, simulator: Simulator, members: list[int] | slice) -> None:
+        self._simulator, self._members, count = simulator, members, len(simulator.paulis)
+        self._walsh, self.floats = walsh(count.bit_length()), count + 1
 
     def sample(self, request: Request, shots: int, rng: np.random.Generator) -> np.ndarray:
-        (values,) = self._simulator.run([request])
-        return _sampled_means(1 + values @ self._transform[1:], self._signs, shots, rng)
+        counts = draw_counts(chances_of(self._simulator.run([request])[0]), shots, rng)
+        return self._walsh.apply(counts)[..., self._members] / shots
 
 
 class _Amplitudes:
@@ -73,7 +60,7 @@ class _Amplitudes:
     def sample(self, request: Request, shots: int, rng: np.random.Generator) -> np.ndarray:
         rows, wiring = self._compiled.wire(request.rows)
         squares = self._programs[wiring.real_rows].values(rows, request.sets.dense()) ** 2
-        return _sampled_means(squares[..., ::2] + squares[..., 1::2], self._signs, shots, rng)
+        return draw_counts(squares[..., ::2] + squares[..., 1::2], shots, rng) @ self._signs / shots
 
 
 class _Normal:
@@ -136,8 +123,10 @@ class Shots(Wrapper):
         self._shots, self._rng, self._simulator = shots, rng, inner
         self._count, self._groups = len(inner.paulis), {False: self._samplers(False)}
 
-    def _samplers(self, densities: bool) -> list[tuple[list[int], Any]]:
+    def _samplers(self, densities: bool) -> list[tuple[list[int] | slice, Any]]:
         paulis = self._simulator.paulis
+        if isinstance(paulis, ZStrings) and len(paulis.groups) == 1:
+            return [(slice(None), _Outcomes(self._simulator, slice(1, None)))]
         return [
             (columns, self._sampler(letters, [paulis[i] for i in columns], densities))
             for letters, columns in measurement_groups(paulis)
@@ -155,7 +144,8 @@ class Shots(Wrapper):
         if is_wide:  # members that are most of their group are fewer than their pairs
             most = max(most, len(members).bit_length())
         if products := _all_products(members, most):
-            return _Outcomes(compiled, products, members)
+            columns = {product: column for column, product in enumerate(products)}
+            return _Outcomes(Simulator(compiled, products[1:]), [columns[m] for m in members])
         if is_wide:
             compiled.report.note(
                 f"The {len(part.qubits)} qubits are too many to sample, so shot noise is drawn "

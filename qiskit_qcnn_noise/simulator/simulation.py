@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from qiskit_qcnn_noise.circuits.outcomes import letters_read
 from qiskit_qcnn_noise.circuits.perturbation import unperturbed, with_perturbation
 from qiskit_qcnn_noise.circuits.steps import unshared
 from qiskit_qcnn_noise.circuits.task import Task, relocated
@@ -80,7 +81,9 @@ class Simulation:
     def _measured(self, compiled: CompiledTask) -> Runner:
         sums = None
         if self.mitigate_readout:
-            read = {qubit for pauli in compiled.paulis for qubit, _ in pauli}
+            read = {qubit for qubit, _ in letters_read(compiled.paulis)}
+            if any(qubit < 0 for qubit, _ in letters_read(compiled.task.paulis)):
+                raise ValueError("mitigate_readout applies only to measurements at the end.")
             maps = {
                 qubit: unbiasing(compiled.physical[qubit], self.errors.afresh()) for qubit in read
             }

@@ -6,26 +6,37 @@ from typing import Any
 
 import numpy as np
 from qiskit.quantum_info import Statevector
+from scipy.cluster.hierarchy import DisjointSet
 
 from qiskit_qcnn_noise.circuits.expressions import leaves
 from qiskit_qcnn_noise.circuits.observables import PauliSums
+from qiskit_qcnn_noise.circuits.outcomes import ZStrings
 from qiskit_qcnn_noise.circuits.task import PauliTerm, Task
 from qiskit_qcnn_noise.noise.binding import bind_noise
 from qiskit_qcnn_noise.noise.errors import ErrorTable
 from qiskit_qcnn_noise.noise.report import NoiseReport
-from qiskit_qcnn_noise.runner import Gradients, PullBack, Request, Runner, WeightSets
+from qiskit_qcnn_noise.runner import Gradients, PullBack, Request, Runner, Slopes, WeightSets
+from qiskit_qcnn_noise.simulator import costs
 from qiskit_qcnn_noise.simulator.assembly.writer import Wiring
-from qiskit_qcnn_noise.simulator.cones.final_noise import before_channels, split_final_noise
+from qiskit_qcnn_noise.simulator.cones.final_noise import (
+    MappedStrings,
+    before_channels,
+    split_final_noise,
+)
+from qiskit_qcnn_noise.simulator.cones.leaving import cheapest
 from qiskit_qcnn_noise.simulator.cones.light_cones import LightCones
 from qiskit_qcnn_noise.simulator.costs import CYCLES_PER_JOB
 from qiskit_qcnn_noise.simulator.operations import Part, Read
 from qiskit_qcnn_noise.simulator.planning.planner import Planner
 from qiskit_qcnn_noise.simulator.planning.shifts import SharedStart, UntouchedCones
+from qiskit_qcnn_noise.simulator.planning.slopes import ShiftedAngles
 from qiskit_qcnn_noise.simulator.sparse.route import SparseRoute
 from qiskit_qcnn_noise.simulator.translation.entanglers import fold_entanglers
 from qiskit_qcnn_noise.simulator.translation.translator import translate
 
 _WORTH_REUSING = 100 * CYCLES_PER_JOB
+_FEW_BITS = 4  # so few bits' strings are read one by one, which opens every route to them
+_MOST_STRINGS = 2**10  # and so many, if that is the only way
 _PLAIN, _REAL_STATES, _DENSITIES = Wiring(), Wiring(real_rows=True), Wiring(density_rows=True)
 
 
@@ -38,19 +49,42 @@ class CompiledTask:
         self.errors, self.max_error = errors or ErrorTable(), max_error
         self.gain = 1.0  # by which readout mitigation will magnify an error
         noisy = bind_noise(task, self.errors, **how)
-        _, self.paulis, self.report, self.physical, self.is_estimated, self.is_unrouted = noisy
+        _, _, self.report, self.physical, self.is_estimated, self.is_unrouted = noisy
         loaded = task.loaded
-        operations = fold_entanglers(translate(noisy, leaves(task.inputs, task.weights), loaded))
+        operations, self.paulis = translate(noisy, leaves(task.inputs, task.weights), loaded)
+        operations = fold_entanglers(operations)
         self.task, self.operations = task, operations
         self.cones = LightCones(operations, loaded)
         self._loaded, self._final_noise = loaded, split_final_noise(operations)
 
-    def parts(self, paulis: Sequence[PauliTerm]) -> tuple[list[Part], PauliSums | None]:
+    def parts(
+        self, paulis: Sequence[PauliTerm]
+    ) -> tuple[list[Part], PauliSums | MappedStrings | None]:
         """What to simulate for these strings, and how they follow from it if not directly."""
         cones, sums = self.cones, None
         if self._final_noise and (sums := before_channels(paulis, self._final_noise[1])):
             cones, paulis = LightCones(self._final_noise[0], self._loaded), sums.paulis
+        if isinstance(paulis, ZStrings) and max(map(len, paulis.groups)) > _FEW_BITS:
+            parts = [
+                cones.part([Read(own.start, ((q, "Z"),)) for q in group])._replace(
+                    joint=len(group) > 1
+                )
+                for group, own in zip(paulis.groups, paulis.columns, strict=True)
+            ]
+            fits = (costs.fits(part) or part.loaded or costs.fits(cheapest(part)) for part in parts)
+            if len(paulis) > _MOST_STRINGS or all(fits):
+                return parts, sums
         return cones.split([Read(*read) for read in enumerate(paulis)]), sums
+
+    def independent_strings(self) -> list[list[int]]:
+        """The positions of the task's strings, in groups whose light cones do not meet."""
+        if self.is_unrouted:
+            return [list(range(len(self.paulis)))]
+        groups, owners = DisjointSet(range(len(self.paulis))), dict[int, int]()
+        for index, pauli in enumerate(self.paulis):
+            for qubit in self.cones.part([Read(0, pauli)]).qubits:
+                groups.merge(index, owners.setdefault(qubit, index))
+        return sorted(map(sorted, groups.subsets()))
 
     def wire(self, rows: np.ndarray) -> tuple[np.ndarray, Wiring]:
         """Rows as kernels take them, and what they hold."""
@@ -80,6 +114,7 @@ class Simulator(Runner):
         self._parts, self._sums = compiled.parts(self.paulis)
         self._gain = compiled.gain * (self._sums.gain() if self._sums else 1)
         self._planners: dict[Wiring, Planner] = {}
+        self._shifted: dict[tuple[Wiring, bool], ShiftedAngles] = {}
         self._reuses: dict[Wiring, SharedStart | UntouchedCones] = {}
         direct = self._planner(_PLAIN).direct  # now, so that what is too large is refused at once
         self._is_sparse = isinstance(direct, SparseRoute)
@@ -87,7 +122,7 @@ class Simulator(Runner):
 
     def __getstate__(self) -> dict[str, Any]:
         # Tables are quick to rebuild, and they depend on the processor.
-        return vars(self) | {"_planners": {}, "_reuses": {}}
+        return vars(self) | {"_planners": {}, "_reuses": {}, "_shifted": {}}
 
     def _planner(self, wiring: Wiring) -> Planner:
         if (planner := self._planners.get(wiring)) is None:
@@ -106,6 +141,7 @@ class Simulator(Runner):
         planner = self._planner(wiring)
         parts = planner.direct.parts
         can_reuse = len(sets) > 3 and (len(parts) > 1 or not (parts[0].mixed or self._is_sparse))
+        can_reuse = can_reuse and not any(part.joint for part in parts)
         if not (can_reuse and planner.cost(len(rows), len(sets)) > _WORTH_REUSING):
             return planner.values(rows, sets)
         if wiring not in self._reuses:
@@ -116,6 +152,19 @@ class Simulator(Runner):
                 else SharedStart(parts[0], wiring, len(task.inputs), len(task.weights))
             )
         return self._reuses[wiring].values(planner, rows, sets)
+
+    def slopes(
+        self, rows: np.ndarray, weights: np.ndarray, wants_rows: bool, products: int
+    ) -> Slopes | None:
+        if self._is_sparse or (wants_rows and self.task.takes_states):
+            return None
+        rows, wiring = self.compiled.wire(rows)
+        if (key := (wiring, wants_rows)) not in self._shifted:
+            parts = self._planner(wiring).parts
+            self._shifted[key] = ShiftedAngles(parts, wiring, len(weights), wants_rows)
+        if self._shifted[key].count >= products:
+            return None
+        return self._shifted[key].slopes(rows, weights, self._sums)
 
     def floats_per_row(self) -> int:
         return self._planner(_PLAIN).direct.floats_per_weight_set

@@ -13,6 +13,7 @@ import numpy as np
 from qiskit.circuit import ClassicalRegister, Parameter, QuantumCircuit
 from qiskit.transpiler import PassManager, Target, TranspilerError, generate_preset_pass_manager
 
+from qiskit_qcnn_noise.circuits.outcomes import letters_read
 from qiskit_qcnn_noise.circuits.steps import unshared
 from qiskit_qcnn_noise.circuits.task import Task
 from qiskit_qcnn_noise.transpiling.rings import ring_layout, ring_order
@@ -129,7 +130,7 @@ class DeviceCompiler:
         self, circuit: QuantumCircuit, region: Region, layout: Sequence[int] | None
     ) -> Transpiled:
         """Transpile with the final measurements, so that readout errors count too."""
-        read = sorted({qubit for pauli in self._task.paulis for qubit, _ in pauli})
+        read = sorted({qubit for qubit, _ in letters_read(self._task.paulis) if qubit >= 0})
         record = ClassicalRegister(len(read), _END)
         measured = circuit.copy()
         measured.add_register(record)

@@ -26,7 +26,7 @@ from scipy.sparse import csr_array
 from sklearn.preprocessing import StandardScaler
 
 import qiskit_qcnn_noise as qn
-from qiskit_qcnn_noise.primitives import exact_estimator
+from qiskit_qcnn_noise.primitives import exact_primitive
 from qiskit_qcnn_noise.storage import UnidentifiableError, fingerprint
 from test.storage.samples import samples
 
@@ -312,8 +312,8 @@ def test_one_estimator_gives_each_of_many_near_circuits_qiskits_value():
 
 
 def test_bound_circuits_of_one_shape_share_a_compilation(monkeypatch):
-    made, shape = [], exact_estimator._Shape
-    monkeypatch.setattr(exact_estimator, "_Shape", lambda t: made.append(t) or shape(t))
+    made, shape = [], exact_primitive.Shape
+    monkeypatch.setattr(exact_primitive, "Shape", lambda *a: made.append(a) or shape(*a))
     estimator = qn.ExactEstimator()
     for angle in (0.2, 0.9):
         circuit = QuantumCircuit(1, global_phase=angle)

@@ -13,6 +13,7 @@ from qiskit_qcnn_noise.simulator.assembly.records import Pool, Writer
 from qiskit_qcnn_noise.simulator.costs import state_size
 from qiskit_qcnn_noise.simulator.kernels import layout as at
 from qiskit_qcnn_noise.simulator.operations import (
+    Z_AXIS,
     Block,
     Depolarize,
     Fixed,
@@ -217,9 +218,20 @@ class PartWriter(Writer):
                 self._emit(
                     at.READ_DOT, table=weight, count=size, data=read.column, adjoint=gradient
                 )
+        elif self._part.joint:
+            self._read_strings()
         else:
             for read in self._part.reads:
                 self._read_pauli(read)
+
+    def _read_strings(self) -> None:
+        reads, mixed = self._part.reads, self._part.mixed
+        positions = [self._register.index(read.pauli[0][0]) for read in reads]
+        offsets = tables.spread(tuple([2 * p if mixed else p + 1 for p in positions]))
+        others = 0 if mixed else self._size - 1 - offsets[-1]
+        table = self._words.add_array(Z_AXIS * offsets if mixed else offsets)
+        self.gathered = max(self.gathered, count := len(offsets))
+        self._emit(at.READ_STRINGS, outer=others, table=table, count=count, data=reads[0].column)
 
     def _read_pauli(self, read: Read) -> None:
         positions = {qubit: position for position, qubit in enumerate(self._register)}

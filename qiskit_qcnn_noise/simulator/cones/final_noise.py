@@ -7,9 +7,10 @@ from math import prod
 import numpy as np
 
 from qiskit_qcnn_noise.circuits.observables import PauliSums
+from qiskit_qcnn_noise.circuits.outcomes import BitMap, ZStrings, letters_read, with_identity
 from qiskit_qcnn_noise.circuits.task import PauliTerm
 from qiskit_qcnn_noise.noise.pauli_basis import LETTERS, ROUNDING
-from qiskit_qcnn_noise.simulator.operations import Fixed, Operation, is_noisy
+from qiskit_qcnn_noise.simulator.operations import Z_AXIS, Fixed, Operation, is_noisy
 
 
 def split_final_noise(
@@ -31,10 +32,41 @@ def split_final_noise(
     return (pure, channels) if channels else None
 
 
+class MappedStrings:
+    """`ZStrings` after channels that each turn a qubit's Z into a sum of Z and the identity."""
+
+    def __init__(self, paulis: ZStrings, rows: dict[int, np.ndarray]) -> None:
+        self.paulis, self.count = paulis, len(paulis)
+        each = [[np.array([[1, 0], rows[qubit]]) for qubit in group] for group in paulis.groups]
+        self._maps = list(zip(map(BitMap, each), paulis.columns, strict=True))
+        self._gain = max(prod(np.abs(m).sum(axis=1).max() for m in group) for group in each)
+
+    def gain(self) -> float:
+        """The most by which an error of the strings' values is magnified."""
+        return float(self._gain)
+
+    def _mapped(self, table: np.ndarray, back: bool) -> np.ndarray:
+        wholes = (
+            own.apply(with_identity(table[..., at], not back), back) for own, at in self._maps
+        )
+        return np.concatenate([whole[..., 1:] for whole in wholes], axis=-1)
+
+    def combine(self, values: np.ndarray) -> np.ndarray:
+        return self._mapped(values, False)
+
+    def pull_back(self, by_sums: np.ndarray) -> np.ndarray:
+        return self._mapped(by_sums, True)
+
+
 def before_channels(
     paulis: Sequence[PauliTerm], channels: dict[int, np.ndarray], most: int = 256
-) -> PauliSums | None:
+) -> PauliSums | MappedStrings | None:
     """Each string as a sum of at most ``most`` strings measured before the channels, or None."""
+    if isinstance(paulis, ZStrings):
+        rows = {q: channels.get(q, np.eye(4))[Z_AXIS] for q, _ in letters_read(paulis)}
+        if any(np.abs(row[1:Z_AXIS]).max() > ROUNDING for row in rows.values()):
+            return None
+        return MappedStrings(paulis, {qubit: row[::Z_AXIS] for qubit, row in rows.items()})
     observables = []
     for pauli in paulis:
         choices = []

@@ -39,7 +39,8 @@ def narrowings(part: Part) -> list[Part]:
     axes = {q: LETTERS.index(letters[0].get(q, "I")) for q in part.qubits if q not in staying}
     operations = merge_fixed(part.operations)
     orders = early_ends(operations, staying), early_ends(operations[::-1], (), staying)[::-1]
-    return [_with_leaves(order, axes, part.qubits, reads) for order in orders]
+    narrowed = (_with_leaves(order, axes, part.qubits, reads) for order in orders)
+    return [each._replace(joint=part.joint) for each in narrowed]
 
 
 def _with_leaves(

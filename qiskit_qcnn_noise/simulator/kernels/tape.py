@@ -7,14 +7,18 @@ import numpy as np
 from qiskit_qcnn_noise.simulator.kernels import layout as at
 from qiskit_qcnn_noise.simulator.kernels.layout import Adjoints, Frame
 from qiskit_qcnn_noise.simulator.kernels.simd import (
-    Ptr,
     Vec,
     as_floats,
     fused_multiply_add,
     nearest_integer,
     width_of,
 )
-from qiskit_qcnn_noise.simulator.kernels.tiles import accumulate_columns, clear, load_columns
+from qiskit_qcnn_noise.simulator.kernels.tiles import (
+    accumulate_columns,
+    clear,
+    load_columns,
+    walsh_hadamard,
+)
 from qiskit_qcnn_noise.utils.jit import subroutine
 
 _PI_REMAINDER = math.sin(math.pi)  # what the float pi lacks
@@ -33,18 +37,6 @@ def _cos_sin(angle: Vec) -> tuple[Vec, Vec]:
     for term in range(2, _TERMS):
         cos, sin = cos * square + _COS[term], sin * square + _SIN[term]
     return sign * cos, sign * rest * sin
-
-
-@subroutine
-def _walsh_hadamard(table: Ptr, size: int) -> None:
-    """Transform the even entries: from the angles of Z strings to each basis state's phase."""
-    bit = 1
-    while bit < size:
-        for index in range(size):
-            if not index & bit:
-                low, high = table[2 * index], table[2 * (index | bit)]
-                table[2 * index], table[2 * (index | bit)] = low + high, low - high
-        bit *= 2
 
 
 @subroutine
@@ -88,7 +80,7 @@ def play(frame: Frame, first: int, end: int) -> None:
             for term in range(left, right, 3):
                 string, source, scale = frame.code[term], frame.code[term + 1], frame.code[term + 2]
                 table[2 * string] += frame.constants[scale] * registers[source]
-            _walsh_hadamard(table, size)
+            walsh_hadamard(table, size, 2)  # from Z strings' angles to basis states' phases
             for index in range(size):
                 table[2 * index], table[2 * index + 1] = _cos_sin(table[2 * index])
         elif kind == at.WEIGHT:
@@ -120,7 +112,7 @@ def rewind(frame: Frame, adjoints: Adjoints, first: int, end: int) -> None:
         kind, target, left, right = word[at.KIND], word[at.TARGET], word[at.LEFT], word[at.RIGHT]
         slope = slopes + target
         if kind == at.PHASES:
-            _walsh_hadamard(slope, word[at.EXTRA])
+            walsh_hadamard(slope, word[at.EXTRA], 2)
             for term in range(left, right, 3):
                 string, source, scale = frame.code[term], frame.code[term + 1], frame.code[term + 2]
                 slopes[source] += frame.constants[scale] * slope[2 * string]

@@ -51,3 +51,15 @@ def clear(target: Ptr, count: int) -> None:
     """Set ``count`` vectors to zero."""
     for index in range(count):
         target[index] = 0.0
+
+
+@subroutine
+def walsh_hadamard(table: Ptr, size: int, step: int) -> None:
+    """Transform every ``step``-th vector, ``size`` in all, in place."""
+    bit = step
+    while bit < size * step:
+        for start in range(0, size * step, 2 * bit):
+            for index in range(start, start + bit, step):
+                low, high = table[index], table[index + bit]
+                table[index], table[index + bit] = low + high, low - high
+        bit *= 2

@@ -34,13 +34,13 @@ class Planner:
         max_error: float = 0.0,
         direct: SparseRoute | None = None,
     ) -> None:
-        self._parts, self._wiring, self._num_weights = parts, wiring, num_weights
+        self.parts, self._wiring, self._num_weights = parts, wiring, num_weights
         self.direct = direct or self._direct_route(max_error)
         """The route that always applies, and the only one that keeps rows' gradients apart."""
         self._choices: dict[tuple[int, int], Route] = {}
 
     def _direct_route(self, max_error: float) -> StateRoute | DensityRoute | SparseRoute:
-        parts, wiring, count = self._parts, self._wiring, self._num_weights
+        parts, wiring, count = self.parts, self._wiring, self._num_weights
         route: StateRoute | DensityRoute
         if parts[0].loaded and parts[0].mixed:
             route = DensityRoute(parts[0], wiring, count)
@@ -63,7 +63,9 @@ class Planner:
     @cached_property
     def _shared(self) -> Route | None:
         """The route that evolves the observables, where there is one."""
-        parts, first = self._parts, self._parts[0]
+        parts, first = self.parts, self.parts[0]
+        if any(part.joint for part in parts):
+            return None
         if first.cut or (isinstance(self.direct, SparseRoute) and self.direct.max_error):
             return None  # whether a value is exact must not depend on the batch
         if first.loaded:

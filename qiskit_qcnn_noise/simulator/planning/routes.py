@@ -33,7 +33,7 @@ class StateRoute(Program):
     """The route that evolves the state of each row."""
 
     def __init__(self, parts: Sequence[Part], wiring: Wiring, num_weights: int) -> None:
-        outputs = sum(len(part.reads) for part in parts)
+        outputs = sum(part.num_outputs for part in parts)
         super().__init__(parts, [wiring] * len(parts), num_weights, outputs)
 
     def cost(self, rows: int, sets: int = 1) -> float:

@@ -46,6 +46,8 @@ def _cost(parts: Sequence[Part]) -> float:
 
 def plan(parts: Sequence[Part], num_weights: int, max_error: float) -> SparseRoute | list[Part]:
     """The sparse route, or else the cheapest exact form of the parts."""
+    if any(part.joint for part in parts):
+        return list(map(cheapest, parts))
     hardest = max(parts, key=lambda part: (part.width, len(part.operations)))
     exact, sparse = _exact_forms(hardest), None
     if len(parts) > 1 and _cost(exact) > _QUICK:  # then the others need no planning

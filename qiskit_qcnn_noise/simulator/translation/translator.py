@@ -12,6 +12,7 @@ from qiskit.quantum_info import Operator
 from scipy.linalg import expm, hadamard
 
 from qiskit_qcnn_noise.circuits.expressions import Node, split_scale, to_node
+from qiskit_qcnn_noise.circuits.outcomes import letters_read, record
 from qiskit_qcnn_noise.circuits.special_unitary import SpecialUnitaryGate
 from qiskit_qcnn_noise.circuits.steps import (
     BitTest,
@@ -24,7 +25,7 @@ from qiskit_qcnn_noise.circuits.steps import (
     standard_gates,
     steps_within,
 )
-from qiskit_qcnn_noise.circuits.task import basis_change
+from qiskit_qcnn_noise.circuits.task import PauliTerm, basis_change, relocated
 from qiskit_qcnn_noise.noise.binding import Noise, NoisyCircuit, Scrambling
 from qiskit_qcnn_noise.noise.pauli_basis import DEPHASE, LETTERS, PAULIS, RESET, transfer_matrix
 from qiskit_qcnn_noise.simulator.matrices import Matrix, channel, controlled, unitary
@@ -63,13 +64,13 @@ def standard_matrix(name: str) -> Matrix:
 
 def translate(
     noisy: NoisyCircuit, leaves: Mapping[Parameter, Node], loaded: Sequence[int]
-) -> list[Operation]:
-    """List the operations. The ``loaded`` qubits start from the row's state.
+) -> tuple[list[Operation], Sequence[PauliTerm]]:
+    """The operations, and the strings to read after them. ``loaded`` qubits start from a row.
 
     A measured bit is kept in a qubit: the measured one if nothing touches it again, else a new one.
     """
     gates = _Gates(leaves)
-    observed = {qubit for pauli in noisy.paulis for qubit, _ in pauli}
+    observed = {qubit for qubit, _ in letters_read(noisy.paulis)}
     last_touch = {qubit: i for i, step in enumerate(noisy.steps) for qubit in step.qubits}
     last_read = {
         bit: i
@@ -77,7 +78,9 @@ def translate(
         if step.condition
         for bit in step.condition.bits
     }
-    spare_qubits = count(1 + max([*loaded, *observed, *last_touch]))
+    last_write = {s.clbits: i for i, s in enumerate(noisy.steps) if s.qubits and s.clbits}
+    spare_qubits = count(width := 1 + max([*loaded, *observed, *last_touch]))
+    homes = {read: next(spare_qubits) for read in sorted(observed) if read < 0}
     records: dict[int, int] = {}
     started = set(loaded)
     operations: list[Operation] = []
@@ -87,7 +90,10 @@ def translate(
             (qubit,), (bit,) = step.qubits, step.clbits
             retired = last_touch[qubit] == index and qubit not in observed
             records.pop(bit, None)
-            if last_read.get(bit, -1) > index:
+            if record(bit) in homes and last_write[step.clbits] == index:
+                records[bit] = homes[record(bit)]
+                operations.append(Fixed((qubit, records[bit]), standard_matrix("cx")))
+            elif last_read.get(bit, -1) > index:
                 records[bit] = qubit if retired else next(spare_qubits)
                 if not retired:
                     operations.append(Fixed((qubit, records[bit]), standard_matrix("cx")))
@@ -101,7 +107,7 @@ def translate(
             started.update(step.qubits)
             for operation in gates.translate(step):
                 operations += _conditioned(operation, step.condition, records)
-    return operations
+    return operations, relocated(noisy.paulis, range(width), homes) if homes else noisy.paulis
 
 
 def _conditioned(
