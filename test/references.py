@@ -1,7 +1,7 @@
 """Independent answers, from Qiskit's quantum_info and from Aer, and random cases to ask about."""
 
 import numpy as np
-from qiskit import QuantumCircuit, transpile
+from qiskit import ClassicalRegister, QuantumCircuit, transpile
 from qiskit.circuit import Gate, ParameterVector
 from qiskit.circuit.library import CRZGate, UnitaryGate, get_standard_gate_name_mapping
 from qiskit.quantum_info import (
@@ -196,3 +196,30 @@ def unlabelled_density(circuit, model, state=None):
     for item in synthesis(circuit, model).data:
         whole.append(UnitaryGate(item.operation, item.name), item.qubits)
     return aer_density(whole, model, state)
+
+
+def measured_case(rng, noise):
+    """A circuit that measures some qubits in any order, a noise model, and its readout matrices."""
+    width = int(rng.integers(2, 8))
+    circuit = random_task(rng, width, 5 * width, AER_GATES).circuit
+    measured = rng.permutation(width)[: max(width - rng.integers(3), 1)].tolist()
+    circuit.add_register(ClassicalRegister(len(measured), "c"))
+    circuit.measure(measured, circuit.clbits)
+    if noise == "none":
+        return circuit, None, None
+    model = random_model(rng) if noise == "gates" else aer.NoiseModel()
+    readout = [np.array([[1 - a, a], [b, 1 - b]]) for a, b in rng.uniform(0, 0.2, (width, 2))]
+    for qubit, matrix in enumerate(readout):
+        model.add_readout_error(matrix, [qubit])
+    return circuit, model, readout
+
+
+def reference_chances(circuit, model=None, readout=None, state=None):
+    """Those of a bound circuit's final measurements, from Aer's density matrix."""
+    last = {item.clbits[0]: item.qubits[0] for item in circuit.data if item.name == "measure"}
+    qubits = [circuit.find_bit(last[clbit]).index for clbit in circuit.clbits]
+    density = aer_density(circuit.remove_final_measurements(False), model, state)
+    chances, misread = density.probabilities(qubits), np.eye(1)
+    for qubit in qubits:
+        misread = np.kron(np.eye(2) if readout is None else readout[qubit], misread)
+    return chances @ misread

@@ -578,10 +578,10 @@ class Model(BaseEstimator, ABC):
         model._adopt(stored, _STATE + _LEARNT)
         model.history_, model._state = stored.history, stored.state
         model._needs_place = stored.place
-        check_size(cls.network_type, model._architecture, model.weights_.size)
+        check_size(model.network_type, model._architecture, model.weights_.size)
         if stored.place or not model._reconnect(stored):
             # Its settings may make sense only where it is told to run.
-            model._network = idle_network(cls.network_type, model._architecture, stored.stream)
+            model._network = idle_network(model.network_type, model._architecture, stored.stream)
             model._built_for = {"backend": "none yet"}
         check_weights(model._network, model.weights_)
         return model

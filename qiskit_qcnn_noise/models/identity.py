@@ -15,7 +15,13 @@ _NOT_PART_OF_A_FIT = ("backend", "shots", "device_options", "checkpoint", "callb
 _BEFORE_AUTO = {"feature_range": ANGLES, "encoding": "offset"}  # the defaults of version 0.1
 
 # Each parameter that version 0.1 lacked, with its default. It counts only at another value.
-_ADDED = {"entanglement": "ring", "max_error": 1e-3}
+_ADDED = {
+    "entanglement": "ring",
+    "max_error": 1e-3,
+    "takes_states": False,
+    "interpret": None,
+    "readout": "observables",
+}
 
 CHANGED_DEFAULTS = ("noise", "block_noise", "max_error")
 """The parameters that a call of version 0.1 set otherwise. A resumed fit keeps its own."""
@@ -28,7 +34,7 @@ def identify(name: str, given: dict[str, Any], start: np.ndarray | None, samples
         if isinstance(given.get(key), str) and given[key] == "auto":
             settings[key] = default
     for key, added in _ADDED.items():
-        if isinstance(given.get(key), type(added)) and given[key] == added:
+        if key in given and isinstance(given[key], type(added)) and given[key] == added:
             del settings[key]
     if given["backend"] is not None:  # a stored model's is 0, and its journal must be found
         settings.pop("max_error", None)

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import is_classifier
-from sklearn.utils.validation import validate_data
 
 from qiskit_qcnn_noise.ansatzes.qcnn import MAX_FINAL_QUBITS, num_kept
 from qiskit_qcnn_noise.circuits.states import check_states, holds_circuits, read_states
@@ -20,7 +19,7 @@ from qiskit_qcnn_noise.models.encoding import (
     widen,
 )
 from qiskit_qcnn_noise.models.supervised import Classifier, Regressor
-from qiskit_qcnn_noise.models.validation import Samples, read_table
+from qiskit_qcnn_noise.models.validation import Samples, is_state_size, read_state_rows, read_table
 from qiskit_qcnn_noise.neural_networks.network import QuantumNetwork
 from qiskit_qcnn_noise.neural_networks.qcnn import QCNN
 from qiskit_qcnn_noise.storage.registry import register
@@ -48,10 +47,7 @@ class _QCNNModel(Model):
     def _read(self, X: Any, reset: bool) -> np.ndarray:
         X = read_states(X)
         takes_states = self.encoding == "amplitude" if reset else not self._inputs["learnt"]
-        if holds_circuits(X):
-            rows, width = X, 2 ** X[0].num_qubits
-        else:
-            rows = np.asarray(X)
+        if not holds_circuits(rows := np.asarray(X)):
             is_square = rows.ndim == 3 and rows.shape[1] == rows.shape[2]
             if is_square and takes_states and not reset and rows.shape[1] == self.n_features_in_:
                 rows = rows.astype(complex, copy=False)
@@ -64,9 +60,7 @@ class _QCNNModel(Model):
                 if takes_states:
                     check_states(rows)
                 return rows
-            width = _check_states(rows)
-        like_X = X if rows.ndim == 2 else np.broadcast_to(0.0, (len(rows), width))
-        validate_data(self, like_X, reset=reset, skip_check_array=True)
+        rows = read_state_rows(self, X, rows, reset)
         if (self.encoding == "angle") if reset else self._inputs["learnt"]:
             raise ValueError("X holds quantum states, but this model encodes real features.")
         return rows
@@ -133,14 +127,10 @@ class _QCNNModel(Model):
         }
 
 
-def _is_state_size(rows: np.ndarray) -> bool:
-    return rows.ndim > 1 and len(rows) > 0 and rows.shape[1] > 1 and rows.shape[1].bit_count() == 1
-
-
 @np.errstate(over="ignore", invalid="ignore")
 def _refuse_ambiguous(rows: np.ndarray, were_square: bool, are_amplitudes: bool) -> None:
     """Raise for real rows that could be features, but look like states."""
-    if not _is_state_size(rows):
+    if not is_state_size(rows):
         return
     if were_square:
         matrices = rows.reshape(len(rows), -1, isqrt(rows.shape[1]))
@@ -156,17 +146,6 @@ def _refuse_ambiguous(rows: np.ndarray, were_square: bool, are_amplitudes: bool)
             "means nothing, pass encoding='amplitude' or X.astype(complex). If they are features, "
             "pass encoding='offset'."
         )
-
-
-def _check_states(rows: np.ndarray) -> int:
-    """Check complex rows, and return the dimension of their states."""
-    if not _is_state_size(rows):
-        raise ValueError(
-            f"Complex data not supported in the shape {rows.shape}: complex rows are quantum "
-            "states, so each needs 2, 4, 8, ... amplitudes, or is a density matrix of such a size."
-        )
-    check_states(rows)
-    return rows.shape[1]
 
 
 @register

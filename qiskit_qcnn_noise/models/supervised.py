@@ -97,17 +97,20 @@ class Classifier(ClassifierMixin, Model):
         targets = data.targets if data.targets.ndim == 1 else _winners(data.targets)
         return float((_winners(outputs) == targets) @ data.shares)
 
+    def _logits(self, outputs: np.ndarray) -> np.ndarray:
+        return _logits(outputs)
+
     def predict(self, X: Any) -> np.ndarray:
         """The most probable label of each row."""
         return self._map_outputs(X, lambda outputs: self.classes_[_winners(outputs)])
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """The probability of each class, in the order of ``classes_``."""
-        return self._map_outputs(X, lambda outputs: softmax(_logits(outputs), axis=1))
+        return self._map_outputs(X, lambda outputs: softmax(self._logits(outputs), axis=1))
 
     def decision_function(self, X: Any) -> np.ndarray:
         """A logit for each class or, for two classes, the log-odds of the second."""
-        logits = self._map_outputs(X, _logits)
+        logits = self._map_outputs(X, self._logits)
         return logits[:, 1] - logits[:, 0] if logits.shape[1] == 2 else logits
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 from scipy.sparse import issparse
 from sklearn.utils.validation import validate_data
 
-from qiskit_qcnn_noise.circuits.states import holds_circuits, read_states
+from qiskit_qcnn_noise.circuits.states import check_states, holds_circuits, read_states
 from qiskit_qcnn_noise.utils.checks import MAX_MAGNITUDE, check_count, check_interval, check_range
 
 _PANDAS = pd.Series | pd.DataFrame | pd.Index | pd.api.extensions.ExtensionArray
@@ -73,7 +73,7 @@ def read_table(model: Any, X: Any, reset: bool) -> np.ndarray:
     elif holds_circuits(rows := read_states(X)) or np.iscomplexobj(np.asarray(rows)):
         raise ValueError(
             "Complex data not supported: X holds quantum states, but this model encodes real "
-            "features. QCNNClassifier and QCNNRegressor take states."
+            "features. The QCNN's estimators take states, and the Circuit ones with takes_states."
         )
     table = validate_data(
         model, X, reset=reset, dtype=[np.float64, np.float32], ensure_all_finite=False
@@ -87,6 +87,28 @@ def read_table(model: Any, X: Any, reset: bool) -> np.ndarray:
             "or fill them in, for example with sklearn.impute.SimpleImputer."
         )
     return table
+
+
+def is_state_size(rows: np.ndarray) -> bool:
+    """Whether there are rows, and they have the length of a state of qubits."""
+    return rows.ndim > 1 and len(rows) > 0 and rows.shape[1] > 1 and rows.shape[1].bit_count() == 1
+
+
+def read_state_rows(model: Any, X: Any, rows: np.ndarray, reset: bool) -> np.ndarray:
+    """Check the complex array, or the circuits, that ``X`` holds. A feature is an amplitude."""
+    if holds_circuits(rows):
+        width = 2 ** rows[0].num_qubits
+    elif is_state_size(rows):
+        check_states(rows)
+        width = rows.shape[1]
+    else:
+        raise ValueError(
+            f"Complex data not supported in the shape {rows.shape}: complex rows are quantum "
+            "states, so each needs 2, 4, 8, ... amplitudes, or is a density matrix of such a size."
+        )
+    like_X = X if rows.ndim == 2 else np.broadcast_to(0.0, (len(rows), width))
+    validate_data(model, like_X, reset=reset, skip_check_array=True)
+    return rows
 
 
 def _check_column(name: Any, column: pd.Series) -> None:

@@ -1,12 +1,14 @@
 """The Pauli values of a task, and their gradients."""
 
 import copy
+from collections import defaultdict
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from qiskit.quantum_info import Statevector
-from scipy.cluster.hierarchy import DisjointSet
+lazy from scipy.cluster.hierarchy import DisjointSet
 
 from qiskit_qcnn_noise.circuits.expressions import leaves
 from qiskit_qcnn_noise.circuits.observables import PauliSums
@@ -77,14 +79,19 @@ class CompiledTask:
         return cones.split([Read(*read) for read in enumerate(paulis)]), sums
 
     def independent_strings(self) -> list[list[int]]:
-        """The positions of the task's strings, in groups whose light cones do not meet."""
-        if self.is_unrouted:
-            return [list(range(len(self.paulis)))]
-        groups, owners = DisjointSet(range(len(self.paulis))), dict[int, int]()
-        for index, pauli in enumerate(self.paulis):
-            for qubit in self.cones.part([Read(0, pauli)]).qubits:
-                groups.merge(index, owners.setdefault(qubit, index))
-        return sorted(map(sorted, groups.subsets()))
+        """The positions of the task's one-qubit strings, in groups that nothing links.
+
+        Cones that do not meet would not do: a channel may act on both, and shrink in each.
+        """
+        whole = self.cones.part([Read(*read) for read in enumerate(self.paulis)])
+        linked, groups = DisjointSet(whole.qubits), defaultdict(list)
+        links = [whole.qubits] if self.is_unrouted else [op.qubits for op in whole.operations]
+        for qubits in (self._loaded, *links):
+            for pair in pairwise(qubits):
+                linked.merge(*pair)
+        for index, ((qubit, _),) in enumerate(self.paulis):
+            groups[linked[qubit]].append(index)
+        return list(groups.values())
 
     def wire(self, rows: np.ndarray) -> tuple[np.ndarray, Wiring]:
         """Rows as kernels take them, and what they hold."""

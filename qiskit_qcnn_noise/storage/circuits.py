@@ -41,6 +41,7 @@ from qiskit.quantum_info import (
     SparseObservable,
     SparsePauliOp,
 )
+from qiskit_machine_learning.circuit.library.raw_feature_vector import ParameterizedInitialize
 
 from qiskit_qcnn_noise.circuits.special_unitary import SpecialUnitaryGate
 from qiskit_qcnn_noise.storage.angles import formula_parts, read_formula
@@ -230,6 +231,13 @@ KINDS = [
         _holds_amplitudes,
     ),
     Kind("initialize", Initialize, _with_label("params"), _labelled(Initialize), _holds_amplitudes),
+    Kind(
+        "raw feature vector",
+        ParameterizedInitialize,
+        lambda vector: {"amplitudes": vector.params, **unless_none(label=vector.label)},
+        _labelled(ParameterizedInitialize),
+        ParameterizedInitialize.is_parameterized,
+    ),
     Kind(
         "evolution",
         PauliEvolutionGate,
