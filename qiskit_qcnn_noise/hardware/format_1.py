@@ -7,12 +7,12 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-import joblib
 import numpy as np
 from qiskit.circuit import QuantumCircuit
 from qiskit.providers import BackendV2
 from qiskit_aer import AerSimulator
 
+from qiskit_qcnn_noise.hardware.format_1_hash import PROTOCOLS, former_hash
 from qiskit_qcnn_noise.hardware.rounds import Round
 from qiskit_qcnn_noise.hardware.terms import JobTerms
 from qiskit_qcnn_noise.storage.target_data import target_to_data
@@ -30,22 +30,24 @@ def open_journals(
         for part in parts
     ]
     noise = _hash_noise(backend) if terms.is_local else None
-    device = joblib.hash(repr([backend.name, noise, terms.shots, layout, terms.settings]))
-    name = joblib.hash(f"{joblib.hash([seed, stable])} {device}")
-    return sorted(folder.glob(f"{name}-*.jsonl"))
+    device = former_hash(repr([backend.name, noise, terms.shots, layout, terms.settings]))
+    names = {former_hash(f"{former_hash([seed, stable], each)} {device}") for each in PROTOCOLS}
+    return sorted(path for name in names for path in folder.glob(f"{name}-*.jsonl"))
 
 
-def job_keys(work: Round, terms: JobTerms, repeats: Counter[str]) -> dict[range, str]:
+def job_keys(
+    work: Round, terms: JobTerms, repeats: Counter[str], protocol: int
+) -> dict[range, str]:
     """The circuits and the key of each job of a round. ``repeats`` counts the call's rounds."""
     task = work.on_device.task
     names = [parameter.name for parameter in task.inputs + task.weights]
-    parts = [joblib.hash([_describe(task.circuit), names, repr(task.paulis)])]
-    parts += [_hash_rows(array) for request in work.requests for array in request]
-    name = joblib.hash(" ".join(parts))
+    parts = [former_hash([_describe(task.circuit), names, repr(task.paulis)])]
+    parts += [_hash_rows(array, protocol) for request in work.requests for array in request]
+    name = former_hash(" ".join(parts))
     repeats[name] += 1
     size = terms.max_executions // terms.executions - 2 * terms.mitigates
     return {
-        circuits: f"{joblib.hash(f'{name} {circuits} {terms.mitigates}')}-{repeats[name]}"
+        circuits: f"{former_hash(f'{name} {circuits} {terms.mitigates}')}-{repeats[name]}"
         for circuits in work.split(size)
     }
 
@@ -56,18 +58,18 @@ def _holds_circuits(value: Any) -> bool:
 
 def _hash_noise(backend: BackendV2) -> str:
     if not isinstance(backend, AerSimulator):
-        return joblib.hash(repr(target_to_data(backend.target)))
+        return former_hash(repr(target_to_data(backend.target)))
     model = backend.options.noise_model
     errors = model.to_dict(serializable=True)["errors"] if model else []
-    return joblib.hash(repr([error | {"id": None} for error in errors]))
+    return former_hash(repr([error | {"id": None} for error in errors]))
 
 
-def _hash_rows(rows: np.ndarray | QuantumCircuit) -> str:
+def _hash_rows(rows: np.ndarray | QuantumCircuit, protocol: int) -> str:
     if isinstance(rows, QuantumCircuit):
-        return joblib.hash(_describe(rows))
+        return former_hash(_describe(rows))
     if rows.dtype == object:
-        return joblib.hash(" ".join(map(_hash_rows, rows)))
-    return joblib.hash(np.ascontiguousarray(rows.round(10) + 0.0))
+        return former_hash(" ".join(_hash_rows(row, protocol) for row in rows))
+    return former_hash(np.ascontiguousarray(rows.round(10) + 0.0), protocol)
 
 
 def _describe(circuit: QuantumCircuit) -> str:

@@ -79,8 +79,8 @@ class Jobs:
         """
         self._repeats[work.fingerprint] += 1
         name = f"{work.fingerprint}-{self._repeats[work.fingerprint]}"
-        if self.journal.header["format"] == 1:
-            keys = format_1.job_keys(work, self._terms, self._repeats)
+        for protocol in format_1.PROTOCOLS if self.journal.header["format"] == 1 else ():
+            keys = format_1.job_keys(work, self._terms, self._repeats, protocol)
             if any(map(self._is_sent, keys.values())):
                 return {}, keys
         parts = work.split(self._sizes.get(name))

@@ -9,6 +9,8 @@ from qiskit_qcnn_noise.models.encoding import ANGLES
 from qiskit_qcnn_noise.models.validation import Samples
 from qiskit_qcnn_noise.noise.calibration import as_formerly
 from qiskit_qcnn_noise.noise.mixture import Mixture
+from qiskit_qcnn_noise.storage.alike_noise import as_stored
+from qiskit_qcnn_noise.storage.checkpoints import Checkpoint
 from qiskit_qcnn_noise.storage.fingerprints import fingerprint_or_new
 
 _NOT_PART_OF_A_FIT = ("backend", "shots", "device_options", "checkpoint", "callback", "verbose")
@@ -38,8 +40,11 @@ def identify(name: str, given: dict[str, Any], start: np.ndarray | None, samples
             del settings[key]
     if given["backend"] is not None:  # a stored model's is 0, and its journal must be found
         settings.pop("max_error", None)
-    if not Mixture.of(given["noise"]).models and given["estimator"] is None:
+    has_models = bool(Mixture.of(given["noise"]).models)
+    if not has_models and given["estimator"] is None:
         settings["block_noise"] = "channel"  # it has no effect
+    if has_models and given["checkpoint"]:  # which another machine or NumPy may have written
+        settings["noise"] = as_stored(given["noise"], Checkpoint(given["checkpoint"]).noise())
     shots = given["shots"] if given["backend"] is None else None  # a journal knows its own
     return fingerprint_or_new(name, settings, shots, start, *samples)
 

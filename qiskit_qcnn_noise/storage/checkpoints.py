@@ -25,11 +25,8 @@ class Checkpoint:
 
         ``former`` gives the identity that version 0.1, with its defaults, gave the same call.
         """
-        if not self._path.exists():
+        if (content := self._content()) is None:
             return None
-        plain, _ = unpack("model", read(self._path), self._path)
-        with blaming(self._path):
-            content = from_plain(plain)
         found, expected = content["state"].get("unfinished"), identity
         if "_unfinished" in content["state"]:
             found, expected = content["state"]["_unfinished"], former()
@@ -39,6 +36,13 @@ class Checkpoint:
                 "call to finish it, delete the file, or give another checkpoint."
             )
         return content if found else None
+
+    def noise(self) -> Any:
+        """The ``noise`` of the unfinished fit that it holds, whichever that is; else None."""
+        content = self._content()
+        if content and any(map(content["state"].get, ("unfinished", "_unfinished"))):
+            return content["settings"]["noise"]
+        return None
 
     def offer(self, pack: Callable[[], bytes]) -> None:
         """Write what ``pack`` gives if a write is due, as the first one is; else on `flush`."""
@@ -51,3 +55,10 @@ class Checkpoint:
         start = perf_counter()
         write_atomically(self._path, (pack or self._pack)())
         self._due = perf_counter() + _TRAINING_PER_WRITING * (perf_counter() - start)
+
+    def _content(self) -> dict[str, Any] | None:
+        if not self._path.exists():
+            return None
+        plain, _ = unpack("model", read(self._path), self._path)
+        with blaming(self._path):
+            return from_plain(plain)

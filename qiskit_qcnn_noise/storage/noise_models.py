@@ -63,13 +63,14 @@ def add_errors(model: NoiseModel, errors: list[dict[str, Any]]) -> NoiseModel:
             else:
                 model.add_readout_error(readout, sites[0], warnings=False)
         elif sites is None:
-            model.add_all_qubit_quantum_error(_error(entry), entry["operations"], warnings=False)
+            model.add_all_qubit_quantum_error(error_of(entry), entry["operations"], warnings=False)
         else:
-            model.add_quantum_error(_error(entry), entry["operations"], sites[0], warnings=False)
+            model.add_quantum_error(error_of(entry), entry["operations"], sites[0], warnings=False)
     return model
 
 
-def _error(entry: dict[str, Any]) -> QuantumError | PauliLindbladError:
+def error_of(entry: dict[str, Any]) -> QuantumError | PauliLindbladError:
+    """The quantum error that :func:`model_parts` listed so."""
     branches = entry["instructions"]
     if entry["type"] == "plerror":
         return PauliLindbladError([steps[0]["params"][0] for steps in branches], entry["rates"])

@@ -7,6 +7,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from qiskit.quantum_info import Kraus
+from qiskit_aer.noise import NoiseModel, QuantumError
 from qiskit_ibm_runtime.fake_provider import FakeManilaV2
 
 import qiskit_qcnn_noise as qn
@@ -57,3 +59,32 @@ def test_todays_checkpoint_tells_the_kinds_of_block_noise_apart(tmp_path):
         model.fit(rows, y)
     with pytest.raises(ValueError, match="other settings"):
         model.set_params(block_noise="gates").fit(rows, y)
+
+
+def damping(rate, qubit=0, mixing=0.0):
+    """Any rotation of Kraus operators into one another leaves the channel as it is."""
+    kraus = np.array([[[1, 0], [0, np.sqrt(1 - rate)]], [[0, np.sqrt(rate)], [0, 0]]])
+    turn = [[np.cos(mixing), np.sin(mixing)], [-np.sin(mixing), np.cos(mixing)]]
+    model = NoiseModel(["ry", "rz", "cx"])
+    model.add_quantum_error(QuantumError(Kraus(list(np.tensordot(turn, kraus, 1)))), "ry", [qubit])
+    return model
+
+
+@pytest.mark.parametrize("wrap", [lambda model: model, lambda model: [model, qn.GaussianNoise(0)]])
+def test_a_checkpoint_resumes_under_noise_that_differs_only_by_rounding(wrap, tmp_path):
+    model = qn.QMLPClassifier(checkpoint=tmp_path / "fit.qnn", callback=interrupt, **COMMON)
+    for noise in (damping(0.1), damping(0.1 + 1e-15), damping(0.1, mixing=0.3)):
+        with pytest.raises(KeyboardInterrupt):
+            model.set_params(noise=wrap(noise)).fit(X, y)
+    for noise in (damping(0.1 + 1e-10), damping(0.1, qubit=1), NoiseModel(["ry", "rz", "cx"])):
+        with pytest.raises(ValueError, match="other settings"):
+            model.set_params(noise=wrap(noise)).fit(X, y)
+    with pytest.raises(ValueError, match="other settings"):
+        model.set_params(noise=wrap(damping(0.1 + 1e-15))).fit(X, 1 - y)
+
+
+def test_another_scale_of_the_device_does_not_resume_a_stored_checkpoint(tmp_path):
+    model, rows = FITS["device"]()
+    model.set_params(checkpoint=shutil.copy(STORED / "device.qnn", tmp_path))
+    with pytest.raises(ValueError, match="other settings"):
+        model.set_params(noise=qn.noise.device_model(FakeManilaV2(), 3 + 1e-9)).fit(rows, y)
