@@ -5,7 +5,8 @@ import json
 import re
 import uuid
 from collections import defaultdict
-from types import FunctionType
+from functools import partial
+from types import FunctionType, MappingProxyType, ModuleType
 from typing import Any
 
 from qiskit.providers import BackendV2
@@ -15,6 +16,7 @@ from qiskit_qcnn_noise.storage.codec import from_plain, to_plain
 from qiskit_qcnn_noise.storage.outlines import holds_own_code, outline
 
 _SCALARS = (bool, int, float, str, type(None))
+_KEEP_ORDER = (FunctionType, ModuleType, type, partial, frozendict, MappingProxyType)
 _SERIAL_NUMBER = re.compile(r"(?<=circuit)-[-\d]+")  # in the names that Qiskit makes up
 
 
@@ -47,7 +49,8 @@ def fingerprint(*values: Any) -> str:
         if id(value) not in known:
             known[id(value)] = value, f"{len(path)} levels in"  # if it holds itself
             path.append(value)
-            parts = outline(value)
+            is_marker = type(value) in (object, sentinel)  # which is only not any other
+            parts: Any = len(known) if is_marker else outline(value)
             if isinstance(value, set | frozenset):
                 parts = sorted(map(digest, parts))
             known[id(value)] = value, digest([describe(value), parts])
@@ -56,7 +59,7 @@ def fingerprint(*values: Any) -> str:
 
     def digest(value: Any) -> str:
         data = _canonical(to_plain(value, identify, needs_outline), noisy)
-        in_code = any(isinstance(each, FunctionType) or holds_own_code(each) for each in path[-1:])
+        in_code = any(isinstance(each, _KEEP_ORDER) or holds_own_code(each) for each in path[-1:])
         return hashlib.sha256(json.dumps(data, sort_keys=not in_code).encode()).hexdigest()[:32]
 
     try:

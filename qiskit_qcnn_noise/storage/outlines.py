@@ -12,8 +12,8 @@ from collections.abc import Iterator, Mapping
 from functools import cached_property, lru_cache
 from importlib import import_module
 from pathlib import Path
-from types import CodeType, FunctionType, MappingProxyType, ModuleType
-from typing import Any
+from types import CodeType, FunctionType, LazyImportType, MappingProxyType, ModuleType
+from typing import Any, TypeAliasType, TypeVar
 
 import numpy as np
 from qiskit.circuit import Instruction, QuantumCircuit
@@ -27,8 +27,17 @@ _LIBRARIES = (  # wherever they are installed, even from a checkout
 )
 _READS_OUTSIDE = re.compile(
     r"open|input|eval|exec|globals|environ|getenv|argv|load|loadtxt|loadmat|genfromtxt|fromfile"
-    r"|memmap|read_\w+"
+    r"|memmap|read_\w+|get_annotations|get_type_hints|get_original_bases"
 )
+# Annotations do not count, so code that asks for them cannot be identified.
+_HINTS = (
+    "__annotations__",
+    "__annotate__",
+    "__annotate_func__",
+    "__type_params__",
+    "__orig_bases__",
+)
+_LOADS_GLOBAL = ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_FROM_DICT_OR_GLOBALS")
 
 
 def holds_own_code(value: Any) -> bool:
@@ -43,23 +52,28 @@ def outline(value: Any) -> Any:
     An object counts by all that pickling would keep, or by its ``_identity()`` if it has caches.
     """
     if isinstance(value, FunctionType):
-        return _function(value)
+        return [] if value.__code__.co_name == "__annotate__" else _function(value)
     if isinstance(value, CodeType):
-        counts = [value.co_argcount, value.co_kwonlyargcount, value.co_varnames]
+        counts = [value.co_argcount, value.co_kwonlyargcount, value.co_varnames, value.co_flags]
         return [value.co_code, value.co_exceptiontable, value.co_consts, value.co_names, counts]
     if isinstance(value, type):
         if _is_own(value):
-            return [value.__bases__, _members(value)]
+            fields = vars(value).get("__dataclass_fields__", {}).values()
+            return [value.__bases__, _members(value), [field.metadata for field in fields]]
         return [value.__module__, _release(str(value.__module__))]
     if isinstance(value, ModuleType):
-        return [value.__name__, _release(value.__name__) or _members(value)]
+        return [value.__name__, _release(value.__name__) or _members(_with_submodules(value))]
+    if isinstance(value, TypeAliasType):  # these two are pickled by their names alone
+        return [value.__value__, value.__type_params__]
+    if isinstance(value, TypeVar):
+        return [value.__name__, value.__bound__, value.__constraints__, value.__default__]
     if isinstance(value, property):
         return [value.fget, value.fset]
     if isinstance(value, staticmethod | classmethod | cached_property):
         return value.func if isinstance(value, cached_property) else value.__func__
     if isinstance(value, set | frozenset):
         return list(value)
-    if isinstance(value, MappingProxyType | Options):
+    if isinstance(value, frozendict | MappingProxyType | Options):
         return dict(value)
     if isinstance(value, Statevector | DensityMatrix):
         return [np.asarray(value), None]
@@ -100,16 +114,39 @@ def _function(function: FunctionType) -> Any:
     module = function.__globals__.get("__name__", "")
     if release := _release(module):
         _refuse_reader(function.__name__)
-        return [module, release, function.__code__.co_firstlineno, given]
-    reached = {}
+        # Python's own lines move between its releases, which do not count.
+        place = function.__code__.co_qualname
+        is_named = release == "python" and "<" not in place
+        return [module, release, place if is_named else function.__code__.co_firstlineno, given]
+    reached, imported = {}, ""
     for step in _instructions(function.__code__):
-        if step.opname in ("LOAD_GLOBAL", "LOAD_NAME") and step.argval in function.__globals__:
-            reached[step.argval] = function.__globals__[step.argval]
+        if step.opname in _LOADS_GLOBAL and step.argval in function.__globals__:
+            reached[step.argval] = _resolved(function.__globals__, step.argval)
         elif step.opname == "IMPORT_NAME":
-            reached[f"import {step.argval}"] = import_module(step.argval)
+            imported = step.argval
+            reached[f"import {imported}"] = import_module(imported)
+        elif step.opname == "IMPORT_FROM":
+            __import__(imported, fromlist=[step.argval])  # which may be a submodule
+        elif step.opname == "LOAD_ATTR" and step.argval in _HINTS:
+            raise TypeError(f"it uses {step.argval!r}, and annotations do not count")
         if step.opcode in dis.hasname:
             _refuse_reader(step.argval)
     return [function.__code__, given, reached, vars(function)]
+
+
+def _resolved(namespace: Any, name: str) -> Any:
+    """A name's value. A lazy import is carried out, as on first use, so that it can be pickled."""
+    if isinstance(namespace[name], LazyImportType):
+        namespace[name] = namespace[name].resolve()
+    return namespace[name]
+
+
+def _with_submodules(package: ModuleType) -> ModuleType:
+    """After ``lazy import a.b``, the package ``a`` lacks ``b`` until somebody asks for it."""
+    for name in sorted(sys.lazy_modules):
+        if name.startswith(prefix := f"{package.__name__}."):
+            getattr(package, name.removeprefix(prefix).partition(".")[0], None)
+    return package
 
 
 def _refuse_reader(name: str) -> None:
@@ -126,12 +163,14 @@ def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
 
 def _members(owner: type | ModuleType) -> Mapping[str, Any]:
     """What was written in a class or a module, without Python's bookkeeping."""
-    return {
-        name: member
-        for name, member in vars(owner).items()
+    members = {
+        name: _resolved(vars(owner), name)
+        for name, member in list(vars(owner).items())
         if not name.startswith(("__", "_abc_"))
-        or isinstance(member, FunctionType | staticmethod | classmethod)
+        or (isinstance(member, FunctionType | staticmethod | classmethod) and name not in _HINTS)
     }
+    # A package lists its submodules in the order of their first use.
+    return members if isinstance(owner, type) else dict(sorted(members.items()))
 
 
 @lru_cache(maxsize=512)

@@ -1,3 +1,4 @@
+import copyreg
 import json
 import os
 import random
@@ -330,3 +331,97 @@ def test_bound_circuits_of_one_shape_share_a_compilation(monkeypatch):
 def test_a_library_function_that_reads_a_file_cannot_be_identified_under_any_name(reader):
     with pytest.raises(UnidentifiableError, match=reader.__name__):
         fingerprint(lambda: reader("data"))
+
+
+NEW_SYNTAX = """
+import dataclasses, functools, typing
+
+FAST, SLOW, RATE = sentinel("FAST"), sentinel("SLOW"), 0.11
+TABLE, TEXT = frozendict(a=0.12, b=1), t"{0.13:.2f}"
+type Rate = typing.Literal[0.14]
+
+@dataclasses.dataclass
+class Scaled[T: float]:
+    unknown: NotDefinedAnywhere = dataclasses.field(default=1, metadata={"scale": 0.15})
+    type Inner = typing.Literal[RATE]
+    def size(self, x: AlsoUnknown) -> T:
+        return x[1:3] * 7
+
+def noise[T](mode: T):
+    class Local:
+        type Deep = typing.Literal[DEEP]
+    return mode is FAST, SLOW, TABLE, TEXT, t"{0.17}", Rate.__value__, Scaled(), Local.Deep
+
+DEEP = 0.16
+value = functools.partial(noise, FAST)
+"""
+
+
+def test_what_the_newest_syntax_says_counts_and_annotations_do_not():
+    edits = [(f"0.{number}", "0.5") for number in range(11, 18)]
+    edits += [("* 7", "* 8"), ("1:3", "1:4"), (".2f", ".3f"), ("noise, FAST", "noise, SLOW")]
+    edits += [("a=0.12, b=1", "b=1, a=0.12"), ("(mode: T)", "(*mode)"), ("(mode: T)", "(**mode)")]
+    keys = {run_cell(NEW_SYNTAX.replace(*edit)) for edit in edits}
+    assert len(keys | {run_cell(NEW_SYNTAX)}) == len(edits) + 1
+    assert run_cell(NEW_SYNTAX.replace("Unknown", "Other")) == run_cell(NEW_SYNTAX)
+
+
+@pytest.mark.parametrize(
+    "holder", ["partial(print, {})", "type('Own', (), dict(table={}))", "MappingProxyType({})"]
+)
+def test_the_order_of_a_dict_counts_wherever_a_users_code_gets_it(holder):
+    cell = f"from functools import *\nfrom types import *\nvalue = {holder}"
+    assert run_cell(cell.format("dict(a=1, b=2)")) != run_cell(cell.format("dict(b=2, a=1)"))
+
+
+def test_bare_objects_are_told_apart_by_where_else_they_stand():
+    cell = "A, B = object(), object()\nvalue = lambda mode={}: (mode is A, B)"
+    assert run_cell(cell.format("A")) == run_cell(cell.format("A")) != run_cell(cell.format("B"))
+
+
+@pytest.mark.parametrize("reading", ["x.__annotations__", "typing.get_type_hints(x)"])
+def test_code_that_reads_annotations_cannot_be_identified(reading):
+    with pytest.raises(UnidentifiableError, match=r"annotations|hints"):
+        run_cell(f"import typing\nvalue = lambda x: {reading}")
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        "lazy from own.rates import RATE\nvalue = lambda: RATE",
+        "lazy from own import rates\nvalue = lambda: rates.RATE",
+        "lazy import own.rates\nlazy import own.other\nvalue = lambda: own.rates.RATE",
+        "import own.other\nvalue = lambda: own.other.RATE",
+        "def value():\n    from own import rates\n    return rates.RATE",
+    ],
+)
+def test_a_late_import_counts_alike_before_and_after_its_first_use(cell, tmp_path, monkeypatch):
+    def key(rate):
+        folder = tmp_path / str(rate) / "own"
+        folder.mkdir(parents=True)
+        (folder / "__init__.py").touch()
+        (folder / "rates.py").write_text(f"RATE = {rate}")
+        (folder / "other.py").write_text("lazy from own.rates import RATE")
+        monkeypatch.syspath_prepend(folder.parent)
+        try:
+            exec(cell, namespace := {"__name__": "__main__"})
+            before = fingerprint(namespace["value"])
+            assert namespace["value"]() == rate
+            assert fingerprint(namespace["value"]) == before
+            return before
+        finally:
+            for name in ("own", "own.rates", "own.other"):
+                sys.modules.pop(name, None)
+
+    assert key(0.1) != key(0.2)
+
+
+def test_a_lazy_import_that_fails_cannot_be_identified():
+    with pytest.raises(UnidentifiableError, match="no_such_module"):
+        run_cell("lazy import no_such_module\nvalue = lambda: no_such_module.RATE")
+
+
+def test_a_librarys_object_counts_alike_in_another_release_of_python(monkeypatch):
+    before, maker = fingerprint(StandardScaler()), copyreg.__newobj__
+    monkeypatch.setattr(maker, "__code__", maker.__code__.replace(co_firstlineno=1))
+    assert fingerprint(StandardScaler()) == before
