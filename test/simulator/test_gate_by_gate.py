@@ -137,8 +137,13 @@ def test_the_held_slope_is_near_the_true_one_between_jumps():
     states, weights = case(network, count=1)
     slope = network.backward(states, weights)[1].ravel()
     along = slope / np.linalg.norm(slope)
-    true = ref.numerical_gradient(lambda t: network.forward(states, weights + t * along), 0.0, 1e-7)
-    assert true.item() == pytest.approx(np.linalg.norm(slope), rel=0.05)
+    # Rounding picks one of a few syntheses at each point. Only pairs that share one count.
+    steps = 1e-7 * np.arange(12)
+    found = np.array([network.forward(states, weights + step * along).item() for step in steps])
+    first, second = np.triu_indices(len(steps), 1)
+    rises = found[second] - found[first]
+    true = (rises / (steps[second] - steps[first]))[np.abs(rises) < 2e-5]
+    assert np.median(true) == pytest.approx(np.linalg.norm(slope), rel=0.05)
 
 
 def test_shots_scatter_around_the_gate_by_gate_value():

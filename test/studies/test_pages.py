@@ -39,6 +39,8 @@ def test_the_report_is_self_contained_and_keeps_names_as_text(results, tmp_path)
 @pytest.mark.parametrize("values", [[-1, 1, 2], [-1]])
 def test_failed_runs_are_listed(data, tmp_path, values):
     with pytest.warns(FitFailedWarning):
-        results = qn.sweep(LogisticRegression(), {"C": values}, **data, n_jobs=1, progress=False)
+        results = qn.sweep(
+            LogisticRegression(), {"alpha": values}, **data, n_jobs=1, progress=False
+        )
     write_report(results, tmp_path / "page.html")
     assert results["error"][0] in Page(tmp_path / "page.html").texts

@@ -166,8 +166,8 @@ def test_pipelines_and_baselines_are_scored_too(run, tiny, data):
     model.fit(data["X"], data["y"])
     pd.testing.assert_frame_equal(results["run"][0].history, model[-1].history_)
     assert results["test_score"][0] == model.score(data["X_test"], data["y_test"])
-    baseline = LogisticRegression(C=2).fit(data["X"], data["y"]).score(data["X"], data["y"])
-    assert run({"C": [2]}, LogisticRegression())["train_score"][0] == baseline
+    baseline = LogisticRegression(alpha=2).fit(data["X"], data["y"]).score(data["X"], data["y"])
+    assert run({"alpha": [2]}, LogisticRegression())["train_score"][0] == baseline
 
 
 def test_progress_shows_the_count_and_the_time_left(run, capsys):
@@ -290,12 +290,13 @@ def test_warnings_stay_with_their_run_on_threads(run):
     class Wary(LogisticRegression):
         def fit(self, X, y):
             time.sleep(0.05)
-            warnings.warn(f"C is {self.C}", stacklevel=1)
+            warnings.warn(f"alpha is {self.alpha}", stacklevel=1)
             warnings.warn("of all", stacklevel=1)
             time.sleep(0.05)
             return super().fit(X, y)
 
     with parallel_config("threading"), pytest.warns(UserWarning, match="Runs of the sweep warned"):
-        results = run({"C": [1, 2, 3, 4]}, Wary(), n_jobs=2)
+        results = run({"alpha": [1, 2, 3, 4]}, Wary(), n_jobs=2)
     for row in results.itertuples():
-        assert row.run.record.warnings == [f"UserWarning: C is {row.C}", "UserWarning: of all"]
+        own = f"UserWarning: alpha is {row.alpha}"
+        assert row.run.record.warnings == [own, "UserWarning: of all"]
