@@ -6,6 +6,8 @@ from qiskit.providers import BackendV2
 from qiskit.providers.fake_provider import GenericBackendV2
 from qiskit.transpiler import Target
 from qiskit_aer import AerSimulator
+lazy from qiskit_ibm_runtime import IBMBackend, Sampler, Session
+lazy from qiskit_ibm_runtime.fake_provider.fake_backend import FakeBackendV2
 
 from qiskit_qcnn_noise.hardware.device_options import DeviceOptions
 from qiskit_qcnn_noise.hardware.services.ibm import IBMService
@@ -19,8 +21,6 @@ def backend_of(mode: Any) -> BackendV2:
     """The backend itself, or that of a ``Session`` or a ``Batch``."""
     if isinstance(mode, BackendV2):
         return mode
-    from qiskit_ibm_runtime import Sampler, Session
-
     if not isinstance(mode, Session):
         raise TypeError(
             "backend must be a backend such as FakeFez() or service.backend(name), a Session "
@@ -31,8 +31,6 @@ def backend_of(mode: Any) -> BackendV2:
 
 def is_local(mode: Any) -> bool:
     """Whether it is a fake or a simulator. A subclass with a ``run`` of its own is neither."""
-    from qiskit_ibm_runtime.fake_provider.fake_backend import FakeBackendV2
-
     known = (FakeBackendV2, GenericBackendV2, AerSimulator)
     return type(backend_of(mode)).run in [kind.run for kind in known]
 
@@ -54,8 +52,6 @@ def lasting_identity(mode: Any, options: DeviceOptions | None) -> list[Any]:
 
 def connect(mode: Any, shots: int | None, options: DeviceOptions) -> Service:
     """The service for a backend, a ``Session`` or a ``Batch``. It submits nothing yet."""
-    from qiskit_ibm_runtime import IBMBackend
-
     if isinstance(mode, Borrowed):
         if options.reservation == "session":
             raise ValueError(

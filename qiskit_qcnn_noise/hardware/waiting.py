@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 
 from qiskit.providers import JobTimeoutError
+lazy from qiskit_ibm_runtime.exceptions import RuntimeJobTimeoutError
 
 logger = logging.getLogger(__name__)
 
@@ -26,8 +27,6 @@ def polls(timeout: float, awaited: str) -> Iterator[float]:
 
 def timed_out(timeout: float, awaited: str) -> JobTimeoutError:
     """The error that ends a wait."""
-    from qiskit_ibm_runtime.exceptions import RuntimeJobTimeoutError
-
     return RuntimeJobTimeoutError(f"Timed out after {timeout:g} s of waiting for {awaited}.")
 
 

@@ -30,18 +30,15 @@ class _Watcher:
     callback: Callback | None
     is_called_off: bool = False
     _takes_gradients: bool = False
-    _last_loss: float = np.nan
 
     def evaluate(self, weights: np.ndarray) -> tuple[float, np.ndarray]:
         loss, gradient = self.problem.evaluate(np.array(weights, float))
         check_loss(loss, self.progress.epoch, gradient)
-        self._last_loss = loss
         return loss, gradient
 
     def value(self, weights: np.ndarray) -> float:
         loss = self.problem.value(np.array(weights, float))
         check_loss(loss, self.progress.epoch)
-        self._last_loss = loss
         return loss
 
     def record(self, weights: np.ndarray, loss: float) -> None:
@@ -62,11 +59,8 @@ class _Watcher:
             raise _Stop
         self.problem.begin_epoch(progress.weights)
 
-    def record_result(self, intermediate_result: OptimizeResult | np.ndarray) -> None:
-        if isinstance(intermediate_result, np.ndarray):  # older SciPy's SLSQP and COBYLA
-            self.record(intermediate_result, self._last_loss)
-        else:
-            self.record(intermediate_result.x, intermediate_result.fun)
+    def record_result(self, intermediate_result: OptimizeResult) -> None:
+        self.record(intermediate_result.x, intermediate_result.fun)
 
     # Other optimisers share no callback, so a step is each gradient that they ask for or, for
     # those that never do, each value.

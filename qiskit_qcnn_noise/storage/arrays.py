@@ -53,8 +53,6 @@ def _range(span: list[int]) -> range:
 
 
 def _pandas_array(data: list[Any], dtype: str) -> Any:
-    if dtype == "str":  # pandas 2 holds such text as objects
-        return pd.Series(data, dtype=dtype).array
     if isinstance(pd.api.types.pandas_dtype(dtype), np.dtype):  # "U1000000000" takes gigabytes
         raise ValueError(f"{dtype!r} is no type of pandas' own")
     return pd.array(data, dtype)

@@ -10,6 +10,7 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from numpy.typing import ArrayLike
+lazy from matplotlib import pyplot
 
 from qiskit_qcnn_noise.datasets.phases import phase_grid
 from qiskit_qcnn_noise.studies.results import METRICS, histories, setting_columns, summarize
@@ -224,8 +225,6 @@ def _groups(frame: pd.DataFrame, names: list[str]) -> Iterator[tuple[str, pd.Dat
 def _axes(ax: Axes | None) -> Axes:
     if ax is not None:
         return ax
-    from matplotlib import pyplot
-
     return pyplot.subplots(layout="constrained")[1]
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from joblib import Parallel, delayed, effective_n_jobs
 from joblib.parallel import get_active_backend
+lazy from distributed import KilledWorker, as_completed
 
 from qiskit_qcnn_noise.studies.assignments import Assignment, Outcome, Splits, execute
 from qiskit_qcnn_noise.utils.threads import limit_threads
@@ -42,8 +43,6 @@ def run_locally(assignments: list[Assignment], data: Splits, n_jobs: int | None)
 
 def run_on_dask(assignments: list[Assignment], data: Splits, client: Any) -> Outcomes:
     """Use a ``distributed.Client``, which hands a lost worker's assignments to the others."""
-    from distributed import KilledWorker, as_completed
-
     # The data is a task, not scattered, so that it outlives every worker that holds it. Arguments
     # sit in partials, where Dask does not search them for keys.
     shared = client.submit(partial(dict, data), pure=False)

@@ -9,6 +9,7 @@ from threading import RLock
 from typing import Any
 
 from qiskit.primitives import PrimitiveResult
+lazy from qiskit_ibm_runtime import Batch, Sampler, exceptions
 
 from qiskit_qcnn_noise.hardware.budget import DEFAULT_SECONDS, UNLIMITED, Charge
 from qiskit_qcnn_noise.hardware.device_options import DeviceOptions
@@ -65,8 +66,6 @@ class IBMService(RuntimeService):
         return self._jobs[tag].job_id() if tag in self._jobs else None
 
     def result(self, tag: str) -> PrimitiveResult | Failure:
-        from qiskit_ibm_runtime import exceptions
-
         job = self._jobs[tag]
         for _ in polls(self._options.timeout, f"job {job.job_id()}"):
             if self._retrying(job.in_final_state):
@@ -108,8 +107,6 @@ class IBMService(RuntimeService):
         return Charge("pending" if is_pending else "final", seconds)
 
     def _submit(self, pubs: list[Pub], tag: str, seed: int, limit: float) -> str:
-        from qiskit_ibm_runtime.exceptions import IBMError
-
         settings = self._settings()
         settings.environment.job_tags = [*settings.environment.job_tags, tag]
         settings.max_execution_time = int(limit) if limit < MAX_SECONDS else None
@@ -120,16 +117,14 @@ class IBMService(RuntimeService):
                 self._jobs[tag] = self._run(pubs, tag, settings)
 
         self._retrying(attempt)
-        with suppress(IBMError):  # after a 5xx answer, Runtime's client posts the job again unasked
+        # After a 5xx answer, Runtime's client posts the job again unasked.
+        with suppress(exceptions.IBMError):
             self._jobs[tag], *twins = self._tagged(tag, self._instance) or [self._jobs[tag]]
             for twin in twins:
                 twin.cancel()
         return self._jobs[tag].job_id()
 
     def _run(self, pubs: list[Pub], tag: str, settings: Any) -> Any:
-        from qiskit_ibm_runtime import Batch, Sampler
-        from qiskit_ibm_runtime.exceptions import IBMRuntimeError
-
         sent = _sent_at[id(self._backend.service)]
         if len(sent) == _JOBS_A_MINUTE and (early := sent[0] + 60 - time.monotonic()) > 0:
             time.sleep(min(early, 60))
@@ -144,7 +139,7 @@ class IBMService(RuntimeService):
                 _session_counted[mode.session_id] = mode.usage() or 0
         try:
             job = Sampler(mode, settings).run(pubs, shots=self._shots)
-        except IBMRuntimeError as error:
+        except exceptions.IBMRuntimeError as error:
             if not (_EXPIRED.search(str(error)) and isinstance(mode, Batch)):
                 raise
             self._reservation = Batch(self._backend)
@@ -154,8 +149,6 @@ class IBMService(RuntimeService):
 
     def _look_up(self, tag: str, job_id: str | None) -> bool:
         """Search each instance, since the call may have begun on another one."""
-        from qiskit_ibm_runtime.exceptions import RuntimeJobNotFound
-
         service = self._backend.service
         with self._submitting:
             # By the tag first: `service.job` takes a dropped request for a missing job.
@@ -165,7 +158,7 @@ class IBMService(RuntimeService):
                         self._jobs[tag] = job
                         return True
             if job_id is not None:
-                with suppress(RuntimeJobNotFound):
+                with suppress(exceptions.RuntimeJobNotFound):
                     self._jobs[tag] = service.job(job_id)
         return tag in self._jobs
 

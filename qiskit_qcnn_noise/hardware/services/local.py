@@ -14,6 +14,8 @@ from qiskit.primitives import PrimitiveResult, SamplerPubResult
 from qiskit.providers import BackendV2
 from qiskit.transpiler import Target
 from qiskit_aer import AerError, AerJob, AerSimulator
+lazy from qiskit_ibm_runtime import Sampler
+lazy from qiskit_ibm_runtime.fake_provider.fake_backend import FakeBackendV2
 
 from qiskit_qcnn_noise.circuits.steps import sweeps_controlled_gate
 from qiskit_qcnn_noise.hardware.budget import UNLIMITED
@@ -37,8 +39,6 @@ class LocalService(RuntimeService):
     """
 
     def __init__(self, backend: BackendV2, shots: int | None, options: DeviceOptions) -> None:
-        from qiskit_ibm_runtime.fake_provider.fake_backend import FakeBackendV2
-
         super().__init__(
             backend,
             shots,
@@ -61,8 +61,6 @@ class LocalService(RuntimeService):
         return PrimitiveResult([next(aers) if each is None else each for each in ours])
 
     def _submit(self, pubs: list[Pub], tag: str, seed: int, limit: float) -> str:
-        from qiskit_ibm_runtime import Sampler
-
         pubs = list(_in_short_sweeps(pubs, self._terms.executions))
         self.wide.reseed(seed)
         ours = [self.wide.sample(*pub) if self._terms.may_bypass_aer else None for pub in pubs]

@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 from qiskit.providers import BackendV2
+lazy from qiskit_ibm_runtime import Batch, SamplerOptions, Session
 
 from qiskit_qcnn_noise.hardware import job_limits
 from qiskit_qcnn_noise.hardware.budget import Budget
@@ -55,8 +56,6 @@ class RuntimeService(Service):
 
     def _reserve(self, backend: BackendV2, tag: str) -> Any:
         """The call's own batch or session, if it has one. It is opened for the first job."""
-        from qiskit_ibm_runtime import Batch, Session
-
         if self._reservation is None and self._options.reservation == "batch":
             self._reservation = Batch(backend)
         elif self._reservation is None and self._options.reservation == "session":
@@ -65,8 +64,6 @@ class RuntimeService(Service):
         return self._reservation
 
     def _settings(self) -> Any:
-        from qiskit_ibm_runtime import SamplerOptions
-
         return SamplerOptions(**self._options.sampler_options or {}).model_copy(deep=True)
 
 

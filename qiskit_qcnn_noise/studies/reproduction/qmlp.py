@@ -4,6 +4,7 @@ from functools import partial
 from typing import Any
 
 import pandas as pd
+lazy from qiskit_ibm_runtime.fake_provider import FakeMelbourneV2
 
 from qiskit_qcnn_noise.datasets.stand_ins import STAND_INS, make_stand_in
 from qiskit_qcnn_noise.noise.calibration import device_model
@@ -65,8 +66,6 @@ def _better(statement: str, loss: Effect, accuracy: Effect) -> Claim:
 
 def iris_layers(study: Study) -> Section:
     """Figs. 3 and 5."""
-    from qiskit_ibm_runtime.fake_provider import FakeMelbourneV2
-
     layers, seeds = {"depth": (1, 2, 3, 4)}, study.cut(IRIS_SEEDS, range(2))
     device = {"noise": device_model(FakeMelbourneV2()), "shots": SHOTS}
     results = study.run(
