@@ -3,6 +3,7 @@
 from qiskit_qcnn_noise.utils.version import VERSION
 lazy from qiskit_qcnn_noise import datasets, gradients, noise, studies, torch as torch  # type: ignore
 lazy from qiskit_qcnn_noise.circuits.special_unitary import SpecialUnitaryGate
+lazy from qiskit_qcnn_noise.fidelity.kernel import FidelityKernel
 lazy from qiskit_qcnn_noise.gradients.estimator_gradients import (
     AdjointGradient,
     FiniteDifferenceGradient,
@@ -68,6 +69,7 @@ __all__ = [
     "DeviceOptions",
     "ExactEstimator",
     "ExactSampler",
+    "FidelityKernel",
     "FiniteDifferenceGradient",
     "GaussianNoise",
     "Model",

@@ -1,0 +1,1 @@
+"""Quantum kernels: how much the states of two rows overlap."""
