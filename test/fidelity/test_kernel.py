@@ -288,6 +288,7 @@ def test_a_growing_list_is_evolved_once_and_again_for_new_weights():
                 assert_allclose(kernel.evaluate(X[0], X[1 : 1 + count])[0], expected[:count])
         assert sum(len(call.args[1]) for call in values.call_args_list) == 4 + 8
         assert_allclose(kernel.evaluate(X[0], X[:0:-1])[0], expected[::-1])
+        kernel.evaluate(X[0], X[1:3])  # which the next weights must not reuse
 
 
 @pytest.mark.parametrize(("noise", "qubits"), [(None, 9), (DAMPING, 5)])
