@@ -1,1 +1,1 @@
-"""Qiskit V2 estimators."""
+"""Qiskit V2 estimators and a sampler."""

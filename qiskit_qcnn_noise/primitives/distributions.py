@@ -1,8 +1,9 @@
 """The exact chances of classical bits, behind the reading methods of Qiskit's ``BitArray``."""
 
+import math
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 from qiskit.primitives import BitArray
@@ -40,8 +41,12 @@ class Distribution:
     def __repr__(self) -> str:
         return f"Distribution(<shape={self.shape}, num_bits={self.num_bits}>)"
 
+    def __getattr__(self, name: str) -> NoReturn:
+        hint = " A BitArray has: run with shots to get one." * hasattr(BitArray, name)
+        raise AttributeError(f"A Distribution has no {name!r}.{hint}")
+
     def __getitem__(self, loc: Any) -> Distribution:
-        picks = np.arange(np.prod(self.shape, dtype=int)).reshape(self.shape)[loc]
+        picks = np.arange(math.prod(self.shape)).reshape(self.shape)[loc]
         factors = [Factor(own, chances[np.ravel(picks)]) for own, chances in self._factors]
         return Distribution(factors, self._held, np.shape(picks))
 
@@ -53,7 +58,7 @@ class Distribution:
     @cached_property
     def _table(self) -> tuple[list[int], np.ndarray]:
         """The outcomes that can occur, and their chances in each row."""
-        keys, table = [0], np.ones((rows := np.prod(self.shape, dtype=int), 1))
+        keys, table = [0], np.ones((rows := math.prod(self.shape), 1))
         for sources, chances in self._factors:
             if not (used := [source for source in sources if source in self._held]):
                 continue
@@ -64,7 +69,8 @@ class Distribution:
             if len(keys) * len(possible) > 2**MAX_JOINT_BITS:
                 raise TooLargeError(
                     f"These {self.num_bits} bits have too many outcomes to list. Take some of them "
-                    "with slice_bits, or run with shots."
+                    "with slice_bits, run with shots, or measure before you transpile. In a "
+                    "SamplerQNN, use AdjointSamplerGradient."
                 )
             keys = [own[index] + key for index in possible.tolist() for key in keys]
             table = (chances[:, possible, None] * table[:, None, :]).reshape(rows, -1)
@@ -73,7 +79,7 @@ class Distribution:
     def get_int_counts(self, loc: Any = None) -> dict[int, float]:
         """The chance of each outcome that can occur, at one index or as a mean over all."""
         keys, table = self._table
-        chances = table if loc is None else table[loc]
+        chances = table if loc is None else table[*np.index_exp[loc], :]
         if chances.ndim > 1:
             chances = chances.reshape(-1, len(keys)).mean(axis=0)
         return {key: chance for key, chance in zip(keys, chances.tolist(), strict=True) if chance}
@@ -87,11 +93,11 @@ class Distribution:
 
     def draw(self, shots: int, rng: np.random.Generator) -> BitArray:
         """So many shots for each index."""
-        rows = np.prod(self.shape, dtype=int)
+        rows = math.prod(self.shape)
         bits = np.zeros((rows, shots, self.num_bits), bool)
         for sources, chances in self._factors:
             counts, outcomes = draw_counts(chances, shots, rng), np.indices(chances.shape)[1]
             drawn = rng.permuted(outcomes.repeat(counts.ravel()).reshape(rows, shots), axis=1)
             for bit, source in enumerate(sources):
                 bits[..., self._held.index(source)] = drawn >> bit & 1
-        return BitArray.from_bool_array(bits.reshape(*self.shape, shots, -1), order="little")
+        return BitArray.from_bool_array(bits.reshape(*self.shape, *bits.shape[1:]), order="little")

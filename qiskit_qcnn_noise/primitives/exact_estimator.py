@@ -1,5 +1,6 @@
 """A V2 estimator on the exact simulator."""
 
+import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -15,7 +16,7 @@ from qiskit_qcnn_noise.circuits.task import PauliTerm
 from qiskit_qcnn_noise.noise.report import NoiseReport
 from qiskit_qcnn_noise.primitives.exact_primitive import ExactPrimitive, Shape
 from qiskit_qcnn_noise.primitives.finished_job import FinishedJob
-from qiskit_qcnn_noise.primitives.pubs import PubReader, pub_result
+from qiskit_qcnn_noise.primitives.pubs import PubReader, parameter_rows, pub_result
 from qiskit_qcnn_noise.primitives.templates import Template
 from qiskit_qcnn_noise.runner import Request, WeightSets
 
@@ -56,7 +57,10 @@ class ExactEstimator(ExactPrimitive, BaseEstimatorV2):
         """Estimate each pub. Pubs of one circuit shape and the same observables run together."""
         reader = PubReader(pubs, precision)
         alike: dict[tuple[Shape, Sequence[PauliTerm]], dict[int, np.ndarray]] = defaultdict(dict)
-        for index, (shape, rows) in enumerate(self._shapes_and_rows(reader.pubs)):
+        for pub in {(id(pub.circuit), id(pub.observables)): pub for pub in reader.pubs}.values():
+            _warn_of_spare_qubits(pub.circuit, reader.sums(pub).paulis)
+        given = ((pub.circuit, parameter_rows(pub)) for pub in reader.pubs)
+        for index, (shape, rows) in enumerate(self._shapes_and_rows(given)):
             alike[shape, reader.sums(reader.pubs[index]).paulis][index] = rows
         results: list[Any] = [None] * len(reader.pubs)
         for (shape, paulis), tables in alike.items():
@@ -90,3 +94,16 @@ class ExactEstimator(ExactPrimitive, BaseEstimatorV2):
             ]
             found[:, members] = sums.combine(np.concatenate(runner.run(requests)))[..., 0]
         return found
+
+
+def _warn_of_spare_qubits(circuit: QuantumCircuit, paulis: Sequence[PauliTerm]) -> None:
+    if circuit.layout is None:
+        return
+    own = circuit.layout.final_index_layout()
+    if spare := {qubit for pauli in paulis for qubit, _ in pauli}.difference(own):
+        warnings.warn(
+            f"An observable reads the device's qubits {sorted(spare)}, but the circuit was laid "
+            f"out to end on {own}. Use observable.apply_layout(circuit.layout). EstimatorQNN and "
+            "VQR do not lay out their default observable.",
+            stacklevel=3,
+        )

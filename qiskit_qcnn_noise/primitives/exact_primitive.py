@@ -1,6 +1,6 @@
 """What the exact estimator and sampler share: noise, and one simulator for each circuit shape."""
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +14,6 @@ from qiskit_qcnn_noise.circuits.task import PauliTerm, Task
 from qiskit_qcnn_noise.noise.errors import ErrorTable
 from qiskit_qcnn_noise.noise.mixture import Mixture
 from qiskit_qcnn_noise.noise.report import NoiseReport
-from qiskit_qcnn_noise.primitives.pubs import parameter_rows
 from qiskit_qcnn_noise.primitives.templates import Template, block_parameters
 from qiskit_qcnn_noise.runner import Combined, Runner, jacobians
 from qiskit_qcnn_noise.simulator import costs
@@ -96,22 +95,28 @@ class ExactPrimitive:
         """What its fingerprint sees: all but the caches."""
         return {name: part for name, part in vars(self).items() if name not in _CACHES}
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Without the caches, which are large and which a later release could not read."""
+        return self._identity()
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, errors=ErrorTable(state["_models"]), _compiled={})
+
     def shape(self, template: Template) -> Shape:
         """The one that all circuits with this template's key share."""
         return cached(self._compiled, template.key, lambda: Shape(template, self._split))
 
-    def _shapes_and_rows(self, pubs: Sequence[Any]) -> Iterator[tuple[Shape, np.ndarray]]:
-        """Each pub's shape, and its values for that shape's parameters."""
+    def _shapes_and_rows(
+        self, pubs: Iterable[tuple[QuantumCircuit, np.ndarray]]
+    ) -> Iterator[tuple[Shape, np.ndarray]]:
+        """Each circuit's shape, and its rows as values for that shape's parameters."""
         known: dict[int, tuple[Shape, list[float]]] = {}
-        for pub in pubs:
-            if id(pub.circuit) not in known:
-                template = Template.of(pub.circuit, keep_angles=bool(self.max_error))
-                known[id(pub.circuit)] = self.shape(template), template.angles
-            shape, angles = known[id(pub.circuit)]
-            rows = (
-                np.tile(angles, (pub.parameter_values.size, 1)) if angles else parameter_rows(pub)
-            )
-            yield shape, rows
+        for circuit, rows in pubs:
+            if id(circuit) not in known:
+                template = Template.of(circuit, keep_angles=bool(self.max_error))
+                known[id(circuit)] = self.shape(template), template.angles
+            shape, angles = known[id(circuit)]
+            yield shape, np.tile(angles, (len(rows), 1)) if angles else rows
 
     def _values(
         self, shape: Shape, paulis: Sequence[PauliTerm], tables: list[np.ndarray]

@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 from qiskit.circuit import QuantumCircuit
-from qiskit.primitives import BaseSamplerV2, SamplerPubResult
-from qiskit.primitives.containers.sampler_pub import SamplerPub
+from qiskit.primitives import BaseSamplerV2
 from qiskit.providers import Options
 from qiskit_aer.noise import NoiseModel
 
@@ -19,7 +18,8 @@ from qiskit_qcnn_noise.noise.report import NoiseReport
 from qiskit_qcnn_noise.primitives.distributions import Distribution, Factor
 from qiskit_qcnn_noise.primitives.exact_primitive import ExactPrimitive, Shape, cached
 from qiskit_qcnn_noise.primitives.finished_job import FinishedJob
-from qiskit_qcnn_noise.primitives.sampler_results import BitRoles, ExactResult, SampledData
+from qiskit_qcnn_noise.primitives.pubs import Sampling
+from qiskit_qcnn_noise.primitives.sampler_results import BitRoles, SampledData, SampledResult
 from qiskit_qcnn_noise.primitives.templates import Template
 from qiskit_qcnn_noise.simulator import costs
 from qiskit_qcnn_noise.utils.checks import check_count
@@ -74,9 +74,10 @@ class ExactSampler(ExactPrimitive, BaseSamplerV2):
     def run(self, pubs: Iterable[Any], *, shots: int | None = None) -> FinishedJob:
         """Sample each pub. Pubs of one circuit shape run together."""
         shots = self.default_shots if shots is None else shots
-        pubs = [SamplerPub.coerce(pub, shots) for pub in pubs]
+        shots = None if shots is None else check_count("shots", shots)
+        pubs = [Sampling.of(pub, shots) for pub in pubs]
         alike: dict[Shape, dict[int, np.ndarray]] = defaultdict(dict)
-        for index, (shape, rows) in enumerate(self._shapes_and_rows(pubs)):
+        for index, (shape, rows) in enumerate(self._shapes_and_rows(pub[:2] for pub in pubs)):
             alike[shape][index] = rows
         results: list[Any] = [None] * len(pubs)
         roles: dict[int, BitRoles] = {}
@@ -128,9 +129,8 @@ class ExactSampler(ExactPrimitive, BaseSamplerV2):
             for group, columns in zip(strings.groups, strings.columns, strict=True)
         ]
 
-    def _result(self, pub: SamplerPub, factors: list[Factor], roles: BitRoles) -> SamplerPubResult:
+    def _result(self, pub: Sampling, factors: list[Factor], roles: BitRoles) -> SampledResult:
         bits = Distribution(factors, roles.held, pub.shape)
         metadata = {"shots": pub.shots, "circuit_metadata": pub.circuit.metadata}
-        if pub.shots is None:
-            return ExactResult(SampledData(bits, roles), metadata)
-        return SamplerPubResult(SampledData(bits.draw(pub.shots, self._rng), roles), metadata)
+        found = bits if pub.shots is None else bits.draw(pub.shots, self._rng)
+        return SampledResult(SampledData(found, roles), metadata)

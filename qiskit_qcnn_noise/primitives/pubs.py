@@ -1,12 +1,14 @@
-"""Reading an estimator's pubs, and writing its results."""
+"""Reading pubs, and writing an estimator's results."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from qiskit.circuit import QuantumCircuit
 from qiskit.primitives import DataBin, PubResult
 from qiskit.primitives.containers.estimator_pub import EstimatorPub
 from qiskit.primitives.containers.observables_array import ObservablesArray
+from qiskit.primitives.containers.sampler_pub import SamplerPub
 
 from qiskit_qcnn_noise.circuits.observables import PauliSums, read_observable
 
@@ -35,7 +37,26 @@ class PubReader:
         return self._sums[id(pub.observables)]
 
 
-def parameter_rows(pub: EstimatorPub) -> np.ndarray:
+class Sampling(NamedTuple):
+    """A sampler's pub, with its `parameter_rows`."""
+
+    circuit: QuantumCircuit
+    rows: np.ndarray
+    shape: tuple[int, ...]
+    shots: int | None
+
+    @classmethod
+    def of(cls, pub: Any, shots: int | None) -> Sampling:
+        # Upstream sends thousands of pubs of one row, and coercing one outlasts simulating it.
+        match pub:
+            case (QuantumCircuit() as circuit, list() | np.ndarray() as values):
+                if (row := np.asarray(values, float)).shape == (circuit.num_parameters,):
+                    return cls(circuit, row[None], (), shots)
+        pub = SamplerPub.coerce(pub, shots)
+        return cls(pub.circuit, parameter_rows(pub), pub.shape, pub.shots)
+
+
+def parameter_rows(pub: EstimatorPub | SamplerPub) -> np.ndarray:
     """A pub's parameter values in flat order, with a column for each of ``circuit.parameters``."""
     values, parameters = pub.parameter_values, pub.circuit.parameters
     if not parameters:

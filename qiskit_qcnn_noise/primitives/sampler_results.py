@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 from qiskit.circuit import QuantumCircuit
 from qiskit.primitives import BitArray, DataBin, SamplerPubResult
 
@@ -24,6 +25,23 @@ class BitRoles:
         self.final = None if circuit.layout is None else circuit.layout.final_index_layout()
 
 
+class CountedBits(BitArray):
+    """A ``BitArray`` that counts its shots all at once, where Qiskit's goes one by one."""
+
+    def get_int_counts(self, loc: Any = None) -> dict[int, int]:
+        shots = np.ascontiguousarray(self.array if loc is None else self.array[loc])
+        width = shots.shape[-1]
+        outcomes, counts = np.unique(
+            shots.view(f"V{width}" if width > 1 else "B"), return_counts=True
+        )
+        keys = map(int.from_bytes, outcomes.view(f"V{width}").tolist())
+        return dict(zip(keys, counts.tolist(), strict=True))
+
+    def get_counts(self, loc: Any = None) -> dict[str, int]:
+        form = f"0{self.num_bits}b"
+        return {format(key, form): count for key, count in self.get_int_counts(loc).items()}
+
+
 class SampledData(DataBin):
     """A field for each register.
 
@@ -32,7 +50,7 @@ class SampledData(DataBin):
     """
 
     def __init__(self, bits: BitArray | Distribution, roles: BitRoles) -> None:
-        fields = {name: bits.slice_bits(own) for name, own in roles.registers.items() if own}
+        fields = {name: _picked(bits, own) for name, own in roles.registers.items() if own}
         super().__init__(**fields, shape=bits.shape)
         self.__dict__.update(_bits=bits, _roles=roles)
 
@@ -41,7 +59,7 @@ class SampledData(DataBin):
 
     @cached_property
     def _outcomes(self) -> BitArray | Distribution:
-        return self._bits.slice_bits(self._roles.outcome)
+        return self._to_count(self._roles.outcome)
 
     def get_counts(self, loc: Any = None) -> dict[int, Any]:
         """The counts of a network's outcomes, with each bit where ``SamplerQNN`` looks for it."""
@@ -57,11 +75,19 @@ class SampledData(DataBin):
     def joined(self, names: Iterable[str]) -> BitArray | Distribution:
         """These registers as one."""
         registers = self._roles.registers
-        return self._bits.slice_bits([bit for name in names for bit in registers[name]])
+        return self._to_count([bit for name in names for bit in registers[name]])
+
+    def _to_count(self, indices: list[int]) -> BitArray | Distribution:
+        bits = _picked(self._bits, indices)
+        return CountedBits(bits.array, bits.num_bits) if isinstance(bits, BitArray) else bits
 
 
-class ExactResult(SamplerPubResult):
-    """A result whose fields are distributions."""
+def _picked(bits: BitArray | Distribution, indices: list[int]) -> BitArray | Distribution:
+    return bits if indices == [*range(bits.num_bits)] else bits.slice_bits(indices)
+
+
+class SampledResult(SamplerPubResult):
+    """A result that can join distributions as well as shots."""
 
     def join_data(self, names: Iterable[str] | None = None) -> Any:
         names = list(self.data if names is None else names)

@@ -267,3 +267,15 @@ def test_blocks_get_the_noise_and_the_slopes_that_a_network_gives_them(block_noi
         assert_allclose(upstream.forward(rows, weights), network.forward(rows, weights), atol=1e-12)
         slopes = upstream.backward(rows, weights)[1]
         assert_allclose(slopes, network.backward(rows, weights)[1], atol=1e-7)
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_an_observable_that_was_not_laid_out_is_warned_of():
+    circuit = QuantumCircuit(2)
+    circuit.x(0)
+    circuit = transpile(circuit, FakeManilaV2(), initial_layout=[3, 1])
+    with pytest.warns(UserWarning, match=r"qubits \[0\], but the circuit .* end on \[3, 1\]"):
+        qn.ExactEstimator().run([(circuit, "IIIZZ")])
+    observable = SparsePauliOp("ZZ").apply_layout(circuit.layout)
+    found = qn.ExactEstimator().run([(circuit, observable)]).result()[0].data.evs
+    assert found == pytest.approx(-1)

@@ -1,4 +1,5 @@
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -306,3 +307,69 @@ def test_what_cannot_work_is_named():
 def test_the_report_lists_readout_error():
     report = qn.ExactSampler(qn.noise.readout_model(0.1)).noise_report(CIRCUIT.measure_all(False))
     assert {qubits for _, qubits, noise in report.counts if noise != "none"} == {(0,), (1,), (2,)}
+
+
+def test_a_row_of_values_may_come_in_any_of_qiskits_forms():
+    circuit, row = ANSATZ.measure_all(False), np.arange(6.0)
+    by_name = dict(zip(reversed(circuit.parameters), row[::-1], strict=True))
+    pubs = [(circuit, form) for form in (row, list(range(6)), tuple(row), by_name, row[None])]
+    results = qn.ExactSampler().run(pubs).result()
+    expected = Statevector(ANSATZ.assign_parameters(row)).probabilities_dict()
+    assert [each.data.shape for each in results] == [(), (), (), (), (1,)]
+    assert all(each.data.meas.get_counts() == pytest.approx(expected) for each in results)
+    drawn = qn.ExactSampler().run([pubs[0], (circuit, np.empty((0, 6)))], shots=5).result()
+    assert [each.data.meas.array.shape for each in drawn] == [(5, 1), (0, 5, 1)]
+    with pytest.raises(ValueError, match="shots must be"):
+        qn.ExactSampler().run(pubs[:1], shots=0)
+    with pytest.raises(ValueError, match="inconsistent"):
+        qn.ExactSampler().run([(circuit, row[1:])])
+    with pytest.raises(AttributeError, match="run with shots"):
+        results[0].data.meas.get_bitstrings()
+    with pytest.raises(IndexError, match="too many indices"):
+        results[0].data.meas.get_counts(0)
+
+
+@pytest.mark.parametrize("width", [1, 8, 9, 70])
+def test_joined_shots_are_counted_as_qiskit_counts_them(width):
+    circuit = QuantumCircuit(QuantumRegister(width), ClassicalRegister(2, "unused"))
+    circuit.ry(ParameterVector("angle", 1)[0], range(width))
+    circuit.measure_all()
+    result = qn.ExactSampler(seed=0).run([(circuit, [[0.3], [2.9]])], shots=200).result()[0]
+    for names in (["meas"], ["meas", "unused"], ["unused", "meas"]):
+        ours = result.join_data(names)
+        theirs = BitArray.concatenate_bits([result.data[name] for name in names])
+        assert ours == theirs
+        for loc in (None, 1):
+            assert ours.get_counts(loc) == theirs.get_counts(loc)
+            assert ours.get_int_counts(loc) == theirs.get_int_counts(loc)
+
+
+@pytest.mark.parametrize(
+    "noise", [qn.noise.depolarizing_model(0.01, 0.1), qn.noise.device_model(FakeManilaV2(), 2)]
+)
+def test_a_pickle_keeps_the_noise_and_the_draws_but_nothing_compiled(noise):
+    sampler, pubs = qn.ExactSampler(noise, seed=0), [(ANSATZ.measure_all(False), WEIGHTS)]
+    fresh = len(pickle.dumps(sampler))
+    sampler.run(pubs, shots=10)
+    stored = pickle.dumps(sampler)
+    assert len(stored) < 1.1 * fresh
+    for shots in (None, 100):
+        first, second = (
+            each.run(pubs, shots=shots).result()[0].data.meas.get_counts()
+            for each in (pickle.loads(stored), sampler)
+        )
+        assert first == second
+
+
+def test_threads_may_share_a_sampler():
+    noise, circuit = qn.noise.depolarizing_model(0.01, 0.1), ANSATZ.measure_all(False)
+    tables = [np.random.default_rng(size).normal(size=(size, 6)) for size in range(1, 33)]
+    sampler = qn.ExactSampler(noise)
+
+    def zeros(rows, sampler=sampler):
+        return sampler.run([(circuit, rows)]).result()[0].data.meas.get_counts()["000"]
+
+    with ThreadPoolExecutor(8) as pool:
+        found = list(pool.map(zeros, tables))
+    alone = qn.ExactSampler(noise)
+    assert found == pytest.approx([zeros(rows, alone) for rows in tables])
