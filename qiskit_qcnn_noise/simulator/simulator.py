@@ -27,16 +27,13 @@ from qiskit_qcnn_noise.simulator.cones.final_noise import (
 )
 from qiskit_qcnn_noise.simulator.cones.leaving import cheapest
 from qiskit_qcnn_noise.simulator.cones.light_cones import LightCones
-from qiskit_qcnn_noise.simulator.costs import CYCLES_PER_JOB
 from qiskit_qcnn_noise.simulator.operations import Part, Read
-from qiskit_qcnn_noise.simulator.planning.planner import Planner
-from qiskit_qcnn_noise.simulator.planning.shifts import SharedStart, UntouchedCones
+from qiskit_qcnn_noise.simulator.planning.shifts import ReusingPlanner
 from qiskit_qcnn_noise.simulator.planning.slopes import ShiftedAngles
 from qiskit_qcnn_noise.simulator.sparse.route import SparseRoute
 from qiskit_qcnn_noise.simulator.translation.entanglers import fold_entanglers
 from qiskit_qcnn_noise.simulator.translation.translator import translate
 
-_WORTH_REUSING = 100 * CYCLES_PER_JOB
 _FEW_BITS = 4  # so few bits' strings are read one by one, which opens every route to them
 _MOST_STRINGS = 2**10  # and so many, if that is the only way
 _PLAIN, _REAL_STATES, _DENSITIES = Wiring(), Wiring(real_rows=True), Wiring(density_rows=True)
@@ -120,22 +117,21 @@ class Simulator(Runner):
         self.paulis = compiled.paulis if paulis is None else paulis
         self._parts, self._sums = compiled.parts(self.paulis)
         self._gain = compiled.gain * (self._sums.gain() if self._sums else 1)
-        self._planners: dict[Wiring, Planner] = {}
+        self._planners: dict[Wiring, ReusingPlanner] = {}
         self._shifted: dict[tuple[Wiring, bool], ShiftedAngles] = {}
-        self._reuses: dict[Wiring, SharedStart | UntouchedCones] = {}
         direct = self._planner(_PLAIN).direct  # now, so that what is too large is refused at once
         self._is_sparse = isinstance(direct, SparseRoute)
         self._max_error = direct.max_error * self._gain if isinstance(direct, SparseRoute) else 0.0
 
     def __getstate__(self) -> dict[str, Any]:
         # Tables are quick to rebuild, and they depend on the processor.
-        return vars(self) | {"_planners": {}, "_reuses": {}, "_shifted": {}}
+        return vars(self) | {"_planners": {}, "_shifted": {}}
 
-    def _planner(self, wiring: Wiring) -> Planner:
+    def _planner(self, wiring: Wiring) -> ReusingPlanner:
         if (planner := self._planners.get(wiring)) is None:
             parts = [part._replace(mixed=part.mixed or wiring.density_rows) for part in self._parts]
             max_error = self._allowed / self._gain
-            planner = Planner(parts, wiring, len(self.task.weights), max_error)
+            planner = ReusingPlanner(parts, wiring, len(self.task.weights), max_error)
             self._planners[wiring] = planner
         return planner
 
@@ -145,20 +141,7 @@ class Simulator(Runner):
 
     def _values(self, rows: np.ndarray, sets: WeightSets) -> np.ndarray:
         rows, wiring = self.compiled.wire(rows)
-        planner = self._planner(wiring)
-        parts = planner.direct.parts
-        can_reuse = len(sets) > 3 and (len(parts) > 1 or not (parts[0].mixed or self._is_sparse))
-        can_reuse = can_reuse and not any(part.joint for part in parts)
-        if not (can_reuse and planner.cost(len(rows), len(sets)) > _WORTH_REUSING):
-            return planner.values(rows, sets)
-        if wiring not in self._reuses:
-            task = self.task
-            self._reuses[wiring] = (
-                UntouchedCones(planner)
-                if len(parts) > 1
-                else SharedStart(parts[0], wiring, len(task.inputs), len(task.weights))
-            )
-        return self._reuses[wiring].values(planner, rows, sets)
+        return self._planner(wiring).shifted(rows, sets)
 
     def slopes(
         self, rows: np.ndarray, weights: np.ndarray, wants_rows: bool, products: int

@@ -3,6 +3,7 @@ import pytest
 from qiskit import ClassicalRegister, QuantumCircuit
 from qiskit.circuit.library import real_amplitudes, z_feature_map
 from qiskit.primitives import StatevectorEstimator
+from qiskit_aer.noise import NoiseModel, pauli_error
 from qiskit_ibm_runtime.fake_provider import FakeFez, FakeManilaV2
 from qiskit_machine_learning.algorithms import NeuralNetworkClassifier
 from qiskit_machine_learning.neural_networks import SamplerQNN
@@ -10,6 +11,7 @@ from qiskit_machine_learning.optimizers import L_BFGS_B
 from qiskit_machine_learning.utils.loss_functions import CrossEntropyLoss
 
 import qiskit_qcnn_noise as qn
+from qiskit_qcnn_noise.simulator.planning import shifts
 from test.references import measured_case, numerical_gradient, reference_chances
 
 
@@ -198,3 +200,27 @@ def test_inside_upstreams_classifier():
 def test_bad_arguments_are_named(options, message):
     with pytest.raises(ValueError, match=message):
         qn.SamplerNetwork(**{"circuit": QuantumCircuit(2)} | options)
+
+
+@pytest.mark.parametrize("noise", [None, qn.noise.readout_model(0.05)])
+def test_a_jacobian_that_reuses_the_start_of_the_circuit_is_the_same(noise, monkeypatch):
+    given, X, w = case(7, rows=20)
+    expected = qn.SamplerNetwork(**given, noise=noise, gradient="parameter_shift").backward(X, w)[1]
+    monkeypatch.setattr(shifts, "_WORTH_REUSING", 0)
+    monkeypatch.setattr(shifts._Split, "cost", lambda *_: 0)
+    assert qn.SamplerNetwork(**given, noise=noise).backward(X, w)[1] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("measured", [3, 6])
+def test_qubits_that_are_not_measured_leave_a_noisy_cone_that_is_too_wide(measured):
+    """At the end of a chain of CX, the bits have passed all its noise."""
+    circuit, rate = QuantumCircuit(40, measured), 0.02
+    circuit.cx(range(39), range(1, 40))
+    circuit.measure(range(40 - measured, 40), range(measured))
+    noise = NoiseModel()
+    noise.add_all_qubit_quantum_error(pauli_error([("XI", rate), ("II", 1 - rate)]), "cx")
+    first = (1 - (1 - 2 * rate) ** (40 - measured)) / 2
+    found = qn.SamplerNetwork(circuit, noise=noise).forward(None, None)[0]
+    assert found[[0, -1]] == pytest.approx(
+        np.array([1 - first, first]) * (1 - rate) ** (measured - 1)
+    )

@@ -9,8 +9,8 @@ from qiskit_qcnn_noise.ansatzes.qcnn import qcnn_circuit
 from qiskit_qcnn_noise.circuits.task import Task
 from qiskit_qcnn_noise.noise.errors import ErrorTable
 from qiskit_qcnn_noise.runner import Request, WeightSets
-from qiskit_qcnn_noise.simulator import simulator
 from qiskit_qcnn_noise.simulator.assembly import program
+from qiskit_qcnn_noise.simulator.planning import shifts
 from qiskit_qcnn_noise.simulator.simulator import CompiledTask, Simulator
 from test import references as ref
 
@@ -97,7 +97,7 @@ def test_gradient_by_states(seed, noisy):
 @pytest.mark.parametrize("real", [False, True])
 @pytest.mark.parametrize("kind", ["qcnn", "random"])
 def test_shifted_weights_share_their_start(monkeypatch, kind, real):
-    monkeypatch.setattr(simulator, "_WORTH_REUSING", 0)
+    monkeypatch.setattr(shifts, "_WORTH_REUSING", 0)
     rng = np.random.default_rng(5)
     if kind == "qcnn":
         circuit, parameters, kept = qcnn_circuit(7, 2)
@@ -110,7 +110,7 @@ def test_shifted_weights_share_their_start(monkeypatch, kind, real):
     sets = WeightSets(weights, np.arange(len(weights))[:, None], np.full((len(weights), 1), 0.3))
     exact = Simulator(CompiledTask(task))
     (together,) = exact.run([Request(rows, sets)])
-    assert exact._reuses
+    assert any(planner._shortcut for planner in exact._planners.values())
     for index in range(0, len(sets), max(len(sets) // 25, 1)):
         expected = ref.reference_values(task, rows[-1:], sets.dense()[index])
         assert_allclose(together[index, -1:], expected, atol=1e-10)

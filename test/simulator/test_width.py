@@ -141,7 +141,7 @@ def test_finite_differences_rerun_only_the_cones_that_change(noise):
     assert_allclose(
         shifted.loss_and_gradient(*case)[1], exact.loss_and_gradient(*case)[1], atol=1e-8
     )
-    assert shifted.chain.first._reuses
+    assert any(planner._shortcut for planner in shifted.chain.first._planners.values())
 
 
 def test_readout_error_alone_needs_no_density_matrix():

@@ -11,8 +11,30 @@ from qiskit_qcnn_noise.simulator.assembly.writer import Wiring
 from qiskit_qcnn_noise.simulator.cones.light_cones import LightCones
 from qiskit_qcnn_noise.simulator.operations import Part, reads_rows, weights_of
 from qiskit_qcnn_noise.simulator.planning.planner import Planner
+from qiskit_qcnn_noise.simulator.sparse.route import SparseRoute
 
 _MAX_SPLITS = 6
+_WORTH_REUSING = 100 * costs.CYCLES_PER_JOB
+
+
+class ReusingPlanner(Planner):
+    """A planner that takes the shortcuts below where they pay."""
+
+    _shortcut: SharedStart | UntouchedCones | None = None
+
+    def shifted(self, rows: np.ndarray, sets: WeightSets) -> np.ndarray:
+        """`Planner.values`, of sets that each differ in few weights."""
+        if len(sets) < 4 or self.cost(len(rows), len(sets)) < _WORTH_REUSING:
+            return self.values(rows, sets)
+        first, *others = parts = self.direct.parts
+        if self._shortcut is None:
+            if others and not any(part.joint for part in parts):
+                self._shortcut = UntouchedCones(self)
+            elif others or first.mixed or isinstance(self.direct, SparseRoute):
+                return self.values(rows, sets)
+            else:
+                self._shortcut = SharedStart(first, self._wiring, rows.shape[1], self._num_weights)
+        return self._shortcut.values(self, rows, sets)
 
 
 class _Split:
@@ -27,7 +49,7 @@ class _Split:
             [part._replace(operations=head)], [wiring._replace(state_column=0)], weights, self._size
         )
         self._inputs = inputs if any(map(reads_rows, tail)) else 0
-        rest = LightCones(tail, part.qubits).part(part.reads)
+        rest = LightCones(tail, part.qubits).part(part.reads)._replace(joint=part.joint)
         self._tail = Planner([rest], Wiring(load_column=self._inputs), weights)
 
     def cost(self, rows: int, sets: int) -> float:

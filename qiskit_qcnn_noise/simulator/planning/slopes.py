@@ -12,7 +12,7 @@ from qiskit_qcnn_noise.runner import Slopes, WeightSets
 from qiskit_qcnn_noise.simulator import costs
 from qiskit_qcnn_noise.simulator.assembly.writer import Wiring
 from qiskit_qcnn_noise.simulator.operations import Angle, Block, Operation, Part, Rotation
-from qiskit_qcnn_noise.simulator.planning.planner import Planner
+from qiskit_qcnn_noise.simulator.planning.shifts import ReusingPlanner
 
 
 class ShiftedAngles:
@@ -40,7 +40,7 @@ class ShiftedAngles:
         self.count = math.inf if has_blocks else len(self._rotations)
 
     @cached_property
-    def _planner(self) -> Planner:
+    def _planner(self) -> ReusingPlanner:
         turned: dict[int, Operation] = {}
         for index, (key, rotation) in enumerate(self._rotations.items(), self._num_weights):
             node = ("multiply", ("constant", rotation.scale), rotation.angle.node)
@@ -51,23 +51,24 @@ class ShiftedAngles:
             part._replace(operations=tuple([turned.get(id(op), op) for op in part.operations]))
             for part in self._parts
         ]
-        return Planner(parts, self._wiring, self._num_weights + len(turned))
+        return ReusingPlanner(parts, self._wiring, self._num_weights + len(turned))
 
     def slopes(self, rows: np.ndarray, weights: np.ndarray, sums: Sums | None) -> Slopes:
         """`Runner.slopes` of the parts' outputs, or of ``sums`` of them."""
         count, split = len(self._rotations), len(weights)
         base = np.append(weights, np.zeros(count))
 
-        def at(index: np.ndarray, shift: float) -> np.ndarray:
-            sets = WeightSets(base, index, np.full(index.shape, shift))
-            values = self._planner.values(rows, sets)
+        def at(sets: WeightSets) -> np.ndarray:
+            values = self._planner.shifted(rows, sets)
             return sums.combine(values) if sums else values
 
-        values, rotations = at(np.empty((1, 0), int), 0)[0], list(self._rotations.values())
+        values, rotations = at(WeightSets(base))[0], list(self._rotations.values())
         slopes = np.zeros((split + rows.shape[1] * ("input" in self._kinds), *values.shape))
         for run in costs.chunks(count, values.size):
-            index = split + np.arange(count)[run, None]
-            rises = (at(index, math.pi / 2) - at(index, -math.pi / 2)) / 2
+            index = np.tile(split + np.arange(count)[run], 2)[:, None]
+            turns = np.repeat([[math.pi / 2], [-math.pi / 2]], len(index) // 2, axis=0)
+            up, down = np.split(at(WeightSets(base, index, turns)), 2)
+            rises = (up - down) / 2
             for (_, _, (node, _, _), scale), rise in zip(rotations[run], rises, strict=True):
                 for kind, first in zip(self._kinds, (0, split), strict=False):
                     for column in uses(node, kind):
