@@ -3,6 +3,7 @@ import pickle
 
 import numpy as np
 import pytest
+import torch
 from hypothesis import given, strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from qiskit import QuantumCircuit
@@ -11,6 +12,7 @@ from qiskit.primitives import StatevectorEstimator
 from qiskit.quantum_info import Pauli, Statevector
 from qiskit_aer import AerSimulator
 from qiskit_machine_learning.algorithms import NeuralNetworkClassifier, NeuralNetworkRegressor
+from qiskit_machine_learning.connectors import TorchConnector
 from qiskit_machine_learning.optimizers import L_BFGS_B
 from qiskit_machine_learning.utils.loss_functions import CrossEntropyLoss, L2Loss
 from scipy.linalg import expm
@@ -268,9 +270,6 @@ def test_inside_upstreams_classifier_and_regressor():
 
 @pytest.mark.parametrize("name", ["deep", "qcnn"])
 def test_inside_torch(name):
-    torch = pytest.importorskip("torch")
-    from qiskit_machine_learning.connectors import TorchConnector
-
     network = NETWORKS[name](input_gradients=True)
     rows, weights = random_point(network)
     layer, inputs = (
