@@ -17,14 +17,15 @@ from qiskit_qcnn_noise.circuits.measured_bits import MAX_JOINT_BITS
 from qiskit_qcnn_noise.circuits.steps import unshared
 from qiskit_qcnn_noise.circuits.task import Task
 from qiskit_qcnn_noise.execution.place import Place
-from qiskit_qcnn_noise.neural_networks.network import _defined
 from qiskit_qcnn_noise.neural_networks.sampler_network import SamplerNetwork
 from qiskit_qcnn_noise.noise.injectors import DepolarizingNoise
 from qiskit_qcnn_noise.noise.report import NoiseReport
 from qiskit_qcnn_noise.simulator.cones.final_noise import split_final_noise
+from qiskit_qcnn_noise.simulator.cones.light_cones import independent_parts
 from qiskit_qcnn_noise.simulator.costs import TooLargeError, memory_limit
-from qiskit_qcnn_noise.simulator.overlaps import Overlaps, independent_parts
+from qiskit_qcnn_noise.simulator.overlaps import Overlaps
 from qiskit_qcnn_noise.simulator.simulator import CompiledTask
+from qiskit_qcnn_noise.utils.checks import defined
 
 _QUICK_WHEN_MIXED = 8  # qubits; on more, a few hundred rows cost more than all their pure pairs
 
@@ -48,7 +49,7 @@ class ByRow:
         self, x: np.ndarray, y: np.ndarray | None, wanted: np.ndarray, weights: np.ndarray
     ) -> np.ndarray:
         """The ``wanted`` entries. Without ``y``, none is below the diagonal."""
-        chances = _defined(self._overlaps.matrix(x, y, weights)[wanted])
+        chances = defined(self._overlaps.matrix(x, y, weights)[wanted])
         chances = self._depolarized(chances, self._kept).clip(0, 1)
         if shots := self.place.shots:
             chances = self.place.rng.binomial(shots, chances) / shots

@@ -25,7 +25,7 @@ from qiskit_qcnn_noise.neural_networks.objective import Data, Objective
 from qiskit_qcnn_noise.noise.injectors import AdversarialNoise
 from qiskit_qcnn_noise.noise.report import NoiseReport
 from qiskit_qcnn_noise.simulator import costs
-from qiskit_qcnn_noise.utils.checks import check_count, check_numbers, squared_length
+from qiskit_qcnn_noise.utils.checks import check_count, check_numbers, defined, squared_length
 from qiskit_qcnn_noise.utils.threads import single_blas_thread
 
 _NOTHING = nullcontext()
@@ -203,7 +203,7 @@ class QuantumNetwork(NeuralNetwork):
             for chunk in self.chunks(rows):
                 features = self.chain.outputs(self._encode(rows[chunk]), weights[:split])
                 outputs[chunk] = head.apply(features, weights[split:])
-        return _defined(outputs)
+        return defined(outputs)
 
     def _refuse_adversary(self, method: str) -> None:
         if self.place.noise.adversary:
@@ -242,7 +242,7 @@ class QuantumNetwork(NeuralNetwork):
                     by_rows[chunk] = self._inputs.pull_back(rows, by_encoded)
         whole = (len(input_data), *self._output_shape)
         by_rows = None if by_rows is None else by_rows.reshape(*whole, self._num_inputs)
-        return by_rows, _defined(by_weights).reshape(*whole, self._num_weights)
+        return by_rows, defined(by_weights).reshape(*whole, self._num_weights)
 
     def vjp(
         self, X: Any, weights: Any, input_gradients: bool = True
@@ -275,7 +275,7 @@ class QuantumNetwork(NeuralNetwork):
         with self.call("vjp", rows, weights):
             encoded = self._encode(rows, wants_rows)
             features, back = self.gradient.vjp(self.chain, encoded, own, wants_rows)
-            flat = _defined(self.head.apply(features, of_head))
+            flat = defined(self.head.apply(features, of_head))
         outputs = flat.reshape(*(shape[:-1] if shape and shape[1:] else [-1]), *self._output_shape)
 
         def pull_back(by_outputs: Any) -> tuple[np.ndarray | None, np.ndarray]:
@@ -294,7 +294,7 @@ class QuantumNetwork(NeuralNetwork):
             by_weights = np.concatenate([by_own, by_head])
             # An overflow that comes in goes out again, as training loops expect.
             is_odd = not squared_length(by_weights) < np.inf and np.isfinite(pull).all()
-            return by_rows, _defined(by_weights) if is_odd else by_weights
+            return by_rows, defined(by_weights) if is_odd else by_weights
 
         return outputs, pull_back
 
@@ -361,7 +361,7 @@ class QuantumNetwork(NeuralNetwork):
                 objective.ascend(data, weights)
                 self._perturbation = objective.perturbation
             value, gradient = objective.evaluate(data, weights)
-        return value, _defined(gradient)
+        return value, defined(gradient)
 
     def estimate_depolarizing(self, X: Any, weights: Any) -> float:
         """The depolarizing probability that best explains what is measured here.
@@ -382,12 +382,3 @@ class QuantumNetwork(NeuralNetwork):
             raise ValueError("No circuit prepares a mixed state; give bound_circuits a pure one.")
         encoded = rows if rows.dtype == object else self._encode(rows)
         return bound_circuits(self.chain, encoded, weights)
-
-
-def _defined(results: np.ndarray) -> np.ndarray:
-    if not squared_length(results) < np.inf:
-        raise ValueError(
-            "The result is not finite. An angle's expression is undefined for these values, such "
-            "as the logarithm of a negative number or a division by zero."
-        )
-    return results

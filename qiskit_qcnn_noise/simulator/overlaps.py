@@ -4,20 +4,19 @@ Without noise both vectors are amplitudes. Under noise they are Pauli coefficien
 matrix, and of the projector on all zeros as y's half of the circuit takes it back.
 """
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from itertools import accumulate, pairwise, product
 from typing import Any
 
 import numpy as np
-from scipy.cluster.hierarchy import DisjointSet
 
 from qiskit_qcnn_noise.circuits.expressions import Node, operands
 from qiskit_qcnn_noise.simulator import costs
 from qiskit_qcnn_noise.simulator.assembly.program import Program
 from qiskit_qcnn_noise.simulator.assembly.stacks import CYCLES_PER_TERM
 from qiskit_qcnn_noise.simulator.assembly.writer import Wiring
+from qiskit_qcnn_noise.simulator.cones.light_cones import independent_parts
 from qiskit_qcnn_noise.simulator.matrices import channel
 from qiskit_qcnn_noise.simulator.operations import (
     Angle,
@@ -29,7 +28,7 @@ from qiskit_qcnn_noise.simulator.operations import (
     transposed,
     weights_of,
 )
-from qiskit_qcnn_noise.simulator.planning.routes import _split_encoding
+from qiskit_qcnn_noise.simulator.planning.routes import split_encoding
 from qiskit_qcnn_noise.simulator.simulator import CompiledTask
 from qiskit_qcnn_noise.utils.threads import run_workers, single_blas_thread
 
@@ -90,7 +89,7 @@ class Overlaps:
         """Those of a noiseless feature map. Rows that are states come as pairs of floats."""
         task = compiled.task
         # What comes after the last use of a row is undone at once by the other half.
-        encoding, _ = _split_encoding(Part(tuple(compiled.operations), (), (), False))
+        encoding, _ = split_encoding(Part(tuple(compiled.operations), (), (), False))
         if loaded := task.loaded:
             parts = [Part(encoding.operations, loaded, (), False, len(loaded))]
         else:
@@ -112,7 +111,7 @@ class Overlaps:
             return None
         measured = [qubit for ((qubit, _),) in compiled.paulis]
         parts = independent_parts(whole.operations, measured, True)
-        firsts, seconds = zip(*map(_split_encoding, parts), strict=True)
+        firsts, seconds = zip(*map(split_encoding, parts), strict=True)
         of_x = _Vectors(list(map(_narrow_first, firsts)), (features, weights))
         used = {i for part in firsts for op in part.operations for i in weights_of(op)}
         assert max(used, default=-1) < weights, "the barrier keeps y out of the first half"
@@ -175,24 +174,6 @@ class Overlaps:
 
 def _runs(count: int, step: int) -> list[slice]:
     return [slice(start, min(start + step, count)) for start in range(0, count, step)]
-
-
-def independent_parts(
-    operations: Sequence[Operation], qubits: Sequence[int], mixed: bool
-) -> Iterator[Part]:
-    """A part for each set of qubits that no operation joins to another."""
-    entangled = [qubit for op in operations if len(op.qubits) > 1 for qubit in op.qubits]
-    register = dict.fromkeys([*entangled, *(op.qubits[0] for op in operations), *qubits])
-    sets = DisjointSet(register)
-    for operation in operations:
-        for pair in pairwise(operation.qubits):
-            sets.merge(*pair)
-    members, own = defaultdict(list), defaultdict(list)
-    for qubit in register:  # in the order in which they are entangled
-        members[sets[qubit]].append(qubit)
-    for operation in operations:
-        own[sets[operation.qubits[0]]].append(operation)
-    return (Part(tuple(own[root]), tuple(members[root]), (), mixed) for root in members)
 
 
 def _narrow_first(part: Part) -> Part:

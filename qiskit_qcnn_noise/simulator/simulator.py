@@ -1,14 +1,11 @@
 """The Pauli values of a task, and their gradients."""
 
 import copy
-from collections import defaultdict
 from collections.abc import Sequence
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from qiskit.quantum_info import Statevector
-lazy from scipy.cluster.hierarchy import DisjointSet
 
 from qiskit_qcnn_noise.circuits.expressions import leaves
 from qiskit_qcnn_noise.circuits.observables import PauliSums
@@ -26,7 +23,7 @@ from qiskit_qcnn_noise.simulator.cones.final_noise import (
     split_final_noise,
 )
 from qiskit_qcnn_noise.simulator.cones.leaving import cheapest
-from qiskit_qcnn_noise.simulator.cones.light_cones import LightCones
+from qiskit_qcnn_noise.simulator.cones.light_cones import LightCones, independent_parts
 from qiskit_qcnn_noise.simulator.operations import Part, Read
 from qiskit_qcnn_noise.simulator.planning.shifts import ReusingPlanner
 from qiskit_qcnn_noise.simulator.planning.slopes import ShiftedAngles
@@ -80,15 +77,13 @@ class CompiledTask:
 
         Cones that do not meet would not do: a channel may act on both, and shrink in each.
         """
+        positions = {qubit: index for index, ((qubit, _),) in enumerate(self.paulis)}
+        if self.is_unrouted or self._loaded:
+            return [list(positions.values())]
         whole = self.cones.part([Read(*read) for read in enumerate(self.paulis)])
-        linked, groups = DisjointSet(whole.qubits), defaultdict(list)
-        links = [whole.qubits] if self.is_unrouted else [op.qubits for op in whole.operations]
-        for qubits in (self._loaded, *links):
-            for pair in pairwise(qubits):
-                linked.merge(*pair)
-        for index, ((qubit, _),) in enumerate(self.paulis):
-            groups[linked[qubit]].append(index)
-        return list(groups.values())
+        parts = independent_parts(whole.operations, whole.qubits, whole.mixed)
+        groups = (sorted(positions[q] for q in part.qubits if q in positions) for part in parts)
+        return sorted(filter(None, groups))
 
     def wire(self, rows: np.ndarray) -> tuple[np.ndarray, Wiring]:
         """Rows as kernels take them, and what they hold."""

@@ -70,3 +70,13 @@ def check_numbers(name: str, array: np.ndarray) -> None:
         raise ValueError(
             f"{name} must be finite and below {MAX_MAGNITUDE:g} in size, got {kind} at {where}."
         )
+
+
+def defined(results: np.ndarray) -> np.ndarray:
+    """A circuit's results, unless some are not finite."""
+    if not squared_length(results) < np.inf:
+        raise ValueError(
+            "The result is not finite. An angle's expression is undefined for these values, such "
+            "as the logarithm of a negative number or a division by zero."
+        )
+    return results

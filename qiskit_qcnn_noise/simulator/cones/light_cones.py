@@ -7,11 +7,13 @@ commutes with all that drops out, and a channel shrinks to the qubits that matte
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from heapq import heappop, heappush
+from itertools import pairwise
 
 import numpy as np
+lazy from scipy.cluster.hierarchy import DisjointSet
 
 from qiskit_qcnn_noise.noise.pauli_basis import LETTERS, ROUNDING
 from qiskit_qcnn_noise.simulator.costs import part_cost
@@ -84,6 +86,24 @@ class LightCones:
         register = tuple(dict.fromkeys([*self._loaded, *entangled, *axes]))
         mixed = any(map(is_noisy, kept))
         return Part(tuple(kept), register, tuple(reads), mixed, len(self._loaded))
+
+
+def independent_parts(
+    operations: Sequence[Operation], qubits: Sequence[int], mixed: bool
+) -> Iterator[Part]:
+    """A part for each set of qubits that no operation joins to another."""
+    entangled = [qubit for op in operations if len(op.qubits) > 1 for qubit in op.qubits]
+    register = dict.fromkeys([*entangled, *(op.qubits[0] for op in operations), *qubits])
+    sets = DisjointSet(register)
+    for operation in operations:
+        for pair in pairwise(operation.qubits):
+            sets.merge(*pair)
+    members, own = defaultdict(list), defaultdict(list)
+    for qubit in register:  # in the order in which they are entangled
+        members[sets[qubit]].append(qubit)
+    for operation in operations:
+        own[sets[operation.qubits[0]]].append(operation)
+    return (Part(tuple(own[root]), tuple(members[root]), (), mixed) for root in members)
 
 
 def _merge(before: int, axis: int) -> int:

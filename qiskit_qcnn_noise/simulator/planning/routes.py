@@ -150,7 +150,7 @@ class ObservableRoute:
     """The route that evolves rows through their encoding, and observables through the rest."""
 
     def __init__(self, parts: Sequence[Part], num_weights: int) -> None:
-        encodings, tails = zip(*map(_split_encoding, parts), strict=True)
+        encodings, tails = zip(*map(split_encoding, parts), strict=True)
         self._observables = evolution = ObservableEvolution(tails, num_weights)
         self._length = evolution.count * evolution.num_outputs
         wirings = [
@@ -192,7 +192,7 @@ class ObservableRoute:
         return outputs, pull_back
 
 
-def _split_encoding(part: Part) -> tuple[Part, Part]:
+def split_encoding(part: Part) -> tuple[Part, Part]:
     """The operations that read a row, with all that must come before them; and the others."""
     encoding: list[Operation] = []
     tail: list[Operation] = []
