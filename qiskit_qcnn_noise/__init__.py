@@ -1,7 +1,7 @@
 """Train quantum neural networks under noise with Qiskit."""
 
 from qiskit_qcnn_noise.utils.version import VERSION
-lazy from qiskit_qcnn_noise import datasets, gradients, noise, studies, torch as torch  # type: ignore
+lazy from qiskit_qcnn_noise import datasets, gradients, noise, studies, torch as torch
 lazy from qiskit_qcnn_noise.circuits.special_unitary import SpecialUnitaryGate
 lazy from qiskit_qcnn_noise.fidelity.kernel import FidelityKernel
 lazy from qiskit_qcnn_noise.gradients.estimator_gradients import (
