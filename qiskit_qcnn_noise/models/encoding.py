@@ -1,4 +1,4 @@
-"""From features to angles or amplitudes. What is learnt from the data is a dict of plain data."""
+"""From features to angles. What is learnt from the data is a dict of plain data."""
 
 import math
 from collections.abc import Callable
@@ -17,7 +17,6 @@ ANGLES = (0.0, math.pi)
 """What ``feature_range="auto"`` maps onto."""
 
 _OF_THE_SCALING = ("feature_range", "encoding", "pool_size", "bias")
-_FEWEST_AMPLITUDES = 8  # a QCNN has three qubits or more
 _OUTGROWN = 0.1  # the share of new rows beyond a column's range at which that range is learnt again
 _EARLIER_ROWS = 32  # the rows that then stand for all earlier ones
 
@@ -110,34 +109,3 @@ def widen(learnt: Learnt, samples: Samples, learn: Callable[[Samples], Learnt]) 
     names = ("unit", "least", "most", "scale", "low", "two_valued")
     merged = {name: np.where(outgrown, new[name], old[name]) for name in names}
     return old | merged | {"bends": bends}
-
-
-def learn_amplitudes(samples: Samples, may_vary: bool = True) -> Learnt:
-    """Centre and scale the columns, and find room for one constant amplitude.
-
-    It comes last, unless that takes another qubit while a column never varies, nor ``may_vary``.
-    """
-    learnt = learn_range(samples)
-    spans = learnt["most"] - learnt["least"]
-    learnt["scale"] = np.divide(1, spans, out=np.zeros(len(spans)), where=spans > 0)
-    values = rescale(samples.rows, learnt)
-    centre = np.average(values, axis=0, weights=samples.weights)
-    values -= centre
-    typical = np.sqrt(np.average(np.vecdot(values, values), weights=samples.weights)) or 1.0
-    has_room = may_vary or len(spans) < _FEWEST_AMPLITUDES or len(spans).bit_count() > 1
-    spare = len(spans) if has_room else int(np.argmin(np.append(spans, 0)))
-    scale = learnt["scale"] / typical
-    return learnt | {"scale": scale, "low": -centre / typical, "constant_at": spare}
-
-
-def to_amplitudes(rows: np.ndarray, learnt: Learnt, size: int) -> np.ndarray:
-    """Rows padded to ``size``. With a constant among them, normalising keeps sign and length."""
-    if not learnt and rows.shape[1] == size:
-        return rows
-    if rows.ndim == 3:  # density matrices
-        return np.pad(rows, [(0, 0), *[(0, size - rows.shape[1])] * 2])
-    amplitudes = np.zeros((len(rows), size), rows.dtype)
-    amplitudes[:, : rows.shape[1]] = rescale(rows, learnt)
-    if learnt:
-        amplitudes[:, learnt["constant_at"]] += 1
-    return amplitudes

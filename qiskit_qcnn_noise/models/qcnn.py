@@ -9,15 +9,9 @@ from sklearn.base import is_classifier
 
 from qiskit_qcnn_noise.ansatzes.qcnn import MAX_FINAL_QUBITS, num_kept
 from qiskit_qcnn_noise.circuits.states import check_states, holds_circuits, read_states
+from qiskit_qcnn_noise.models.amplitudes import learn_amplitudes, to_amplitudes
 from qiskit_qcnn_noise.models.base import Model
-from qiskit_qcnn_noise.models.encoding import (
-    Learnt,
-    learn_amplitudes,
-    learn_range,
-    rescale,
-    to_amplitudes,
-    widen,
-)
+from qiskit_qcnn_noise.models.encoding import Learnt, learn_range, rescale, widen
 from qiskit_qcnn_noise.models.supervised import Classifier, Regressor
 from qiskit_qcnn_noise.models.validation import Samples, is_state_size, read_state_rows, read_table
 from qiskit_qcnn_noise.neural_networks.network import QuantumNetwork
