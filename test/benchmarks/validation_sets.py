@@ -73,6 +73,71 @@ def tables_to_classify():
     }
 
 
+def _made(make, *sizes):
+    X, scores = make(np.random.default_rng(sizes), 1050, *sizes)
+    return _split(X, (scores > np.median(scores)).astype(int), 250)
+
+
+def _slab(rng, count, features):
+    """A plane, with an empty margin."""
+    X = rng.uniform(-1, 1, (2 * count, features))
+    heights = X @ rng.uniform(0.3, 1, features)
+    far = np.abs(heights) > np.quantile(np.abs(heights), 0.1)
+    return X[far][:count], heights[far][:count]
+
+
+def _teacher(rng, count, features, causes):
+    """A small random network of hidden causes, which the features show bent."""
+    hidden = rng.normal(size=(count, causes))
+    units = np.tanh(hidden @ rng.normal(size=(causes, 8)) + rng.normal(size=8))
+    X = np.tanh(
+        hidden @ rng.normal(size=(causes, features)) / causes**0.5 + rng.normal(size=features)
+    )
+    return X, units @ rng.normal(size=8)
+
+
+def _wedges(rng, count, features, planes):
+    """The parity of some planes, in three dimensions that the features mix."""
+    hidden = rng.normal(size=(count, 3))
+    heights = hidden @ rng.normal(size=(3, planes)) + rng.normal(size=planes)
+    scores = np.prod(np.sign(heights), axis=1) + 1e-3 * rng.normal(size=count)
+    return hidden @ rng.normal(size=(3, features)), scores
+
+
+def _threads(rng, count, features, waves):
+    """Two copies of a winding curve, a small step apart."""
+    phases = rng.uniform(0, np.pi, (count, 1)) * np.arange(1, waves + 1)
+    X = np.hstack([np.cos(phases), np.sin(phases)]) @ rng.normal(size=(2 * waves, features))
+    side, step = rng.permutation(count) % 2, rng.normal(size=features)
+    return X / waves**0.5 + 0.12 * side[:, None] * step + 0.02 * rng.normal(size=X.shape), side
+
+
+def _product(rng, count, features):
+    """The product of two columns among idle ones."""
+    X = (
+        rng.normal(size=(count, features))
+        if features % 2
+        else rng.uniform(-1, 1, (count, features))
+    )
+    return X, np.prod(X[:, rng.permutation(features)[:2]], axis=1)
+
+
+def harder_tables():
+    """Two classes and 250 rows, from families that call for very different penalties."""
+    families = {
+        _slab: [(3,), (9,), (18,)],
+        _teacher: [(3, 5), (7, 3), (10, 10), (14, 4), (19, 7)],
+        _wedges: [(6, 2), (9, 4), (11, 7), (12, 12)],
+        _threads: [(2, 3), (4, 2), (4, 7), (5, 12), (3, 9), (8, 6), (16, 4)],
+        _product: [(5,), (8,), (11,)],
+    }
+    return {
+        f"{make.__name__[1:]}, {sizes}": _made(make, *sizes)
+        for make, each in families.items()
+        for sizes in each
+    }
+
+
 def tables_to_regress():
     rng = np.random.default_rng(7)
     line = rng.uniform(-3, 3, (1150, 1))

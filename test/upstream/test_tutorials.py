@@ -50,7 +50,7 @@ def assert_same(number, found, expected):
 
 @pytest.mark.parametrize(("number", "make"), CASES)
 def test_clean_it_gives_upstreams_answer(number, make):
-    # On its own sampler, SamplerQNN pools the rows of the autoencoder, whose register is not "meas".
+    # On its own sampler, SamplerQNN pools the autoencoder's rows, as its register is not "meas".
     reference = (primitives.on_aer, False) if number == "12" else (primitives.stock,)
     assert_same(number, outputs(number, make, False), outputs(number, *reference))
 
