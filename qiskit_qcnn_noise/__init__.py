@@ -2,6 +2,7 @@
 
 from qiskit_qcnn_noise.utils.version import VERSION
 lazy from qiskit_qcnn_noise import datasets, gradients, noise, studies, torch as torch
+lazy from qiskit_qcnn_noise.ansatzes.qcnn_parts import qcnn_part
 lazy from qiskit_qcnn_noise.circuits.special_unitary import SpecialUnitaryGate
 lazy from qiskit_qcnn_noise.fidelity.kernel import FidelityKernel
 lazy from qiskit_qcnn_noise.gradients.estimator_gradients import (
@@ -91,6 +92,7 @@ __all__ = [
     "gradients",
     "load",
     "noise",
+    "qcnn_part",
     "register",
     "save",
     "studies",

@@ -22,6 +22,7 @@ _ADDED = {
     "max_error": 1e-3,
     "takes_states": False,
     "interpret": None,
+    "grid": None,
     "readout": "observables",
 }
 

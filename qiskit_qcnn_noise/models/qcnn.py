@@ -7,7 +7,14 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier
 
-from qiskit_qcnn_noise.ansatzes.qcnn import MAX_FINAL_QUBITS, num_kept
+from qiskit_qcnn_noise.ansatzes.qcnn import (
+    MAX_FINAL_QUBITS,
+    Parts,
+    default_pool_size,
+    is_built_in,
+    num_kept,
+    read_grid,
+)
 from qiskit_qcnn_noise.circuits.states import check_states, holds_circuits, read_states
 from qiskit_qcnn_noise.models.amplitudes import learn_amplitudes, to_amplitudes
 from qiskit_qcnn_noise.models.base import Model
@@ -15,7 +22,7 @@ from qiskit_qcnn_noise.models.encoding import Learnt, learn_range, rescale, wide
 from qiskit_qcnn_noise.models.supervised import Classifier, Regressor
 from qiskit_qcnn_noise.models.validation import Samples, is_state_size, read_state_rows, read_table
 from qiskit_qcnn_noise.neural_networks.network import QuantumNetwork
-from qiskit_qcnn_noise.neural_networks.qcnn import QCNN
+from qiskit_qcnn_noise.neural_networks.qcnn import ONE_PAULI, QCNN, Encoding, first_encoding
 from qiskit_qcnn_noise.storage.registry import register
 from qiskit_qcnn_noise.utils.checks import check_choice, check_count
 
@@ -29,9 +36,10 @@ class _QCNNModel(Model):
     """An estimator around a `QCNN`, of any targets."""
 
     pool_size: int | None = None
-    encoding: str = "auto"
-    blocks: str = "su"
-    pooling: str = "controlled"
+    encoding: Encoding = "auto"
+    blocks: Parts = "su"
+    pooling: Parts = "controlled"
+    grid: tuple[int, int] | None = None
     readout: str = "outcomes"
     bias: bool | None = None
 
@@ -46,6 +54,8 @@ class _QCNNModel(Model):
             if is_square and takes_states and not reset and rows.shape[1] == self.n_features_in_:
                 rows = rows.astype(complex, copy=False)
             if rows.ndim > 2 and not (is_square and rows.dtype.kind == "c"):  # a stack of images
+                if rows.ndim == 3 and self.grid and rows.shape[1:] != read_grid(self.grid):
+                    raise ValueError(f"X holds images of {rows.shape[1:]}, but grid={self.grid}.")
                 X = rows = rows.reshape(len(rows), -1)
             if rows.dtype.kind != "c":
                 rows = read_table(self, X, reset)
@@ -55,31 +65,46 @@ class _QCNNModel(Model):
                     check_states(rows)
                 return rows
         rows = read_state_rows(self, X, rows, reset)
-        if (self.encoding == "angle") if reset else self._inputs["learnt"]:
+        if self._fills_in_angles if reset else self._inputs["learnt"]:
             raise ValueError("X holds quantum states, but this model encodes real features.")
         return rows
 
+    @property
+    def _fills_in_angles(self) -> bool:
+        return self.encoding == "angle" or not isinstance(self.encoding, str)
+
     def _learn_inputs(self, samples: Samples, more_may_come: bool = False) -> Learnt:
         rows, targets, _ = samples
+        size, are_features = self.n_features_in_, rows.dtype.kind == "f"
+        if not isinstance(self.encoding, str):
+            if size != (circuit := first_encoding(self.encoding)).num_parameters:
+                raise ValueError(
+                    f"X has {size} features, but the encoding {circuit.num_parameters} parameters."
+                )
+            return self._sized(True, learn_range(samples), circuit.num_qubits)
         encoding = check_choice("encoding", self.encoding, ("auto", "offset", "amplitude", "angle"))
-        learnt, size = {}, self.n_features_in_
+        if self.grid is not None and are_features and encoding != "amplitude":
+            if encoding == "offset":
+                raise ValueError("grid lays out one qubit a feature, so it needs encoding='angle'.")
+            return self._sized(True, learn_range(samples), size)
+        learnt = {}
         if encoding == "angle":
             learnt = learn_range(samples)
-        elif encoding != "amplitude" and rows.dtype.kind == "f":
+        elif encoding != "amplitude" and are_features:
             learnt = learn_amplitudes(samples, more_may_come)
             size = max(size, learnt["constant_at"] + 1)
         qubits = size if encoding == "angle" else (size - 1).bit_length()
         if not holds_circuits(rows):
             qubits = max(qubits, self._pool_size(qubits) + 1)
-        if "constant_at" in learnt and self.readout == "outcomes":
+        is_listed = any(isinstance(part, list | tuple) for part in (self.blocks, self.pooling))
+        if "constant_at" in learnt and self.readout == "outcomes" and not is_listed:
             needed = len(self.classes_) if is_classifier(self) else targets[0].size + 1
             qubits = self._wide_enough(qubits, needed)
-        return {
-            "angles": encoding == "angle",
-            "learnt": learnt,
-            "qubits": qubits,
-            "pool_size": self._pool_size(qubits),
-        }
+        return self._sized(encoding == "angle", learnt, qubits)
+
+    def _sized(self, angles: bool, learnt: Learnt, qubits: int) -> Learnt:
+        pool_size = self._pool_size(qubits)
+        return {"angles": angles, "learnt": learnt, "qubits": qubits, "pool_size": pool_size}
 
     def _widen_inputs(self, samples: Samples) -> Learnt:
         learn = learn_range if self._inputs["angles"] else learn_amplitudes
@@ -88,6 +113,8 @@ class _QCNNModel(Model):
     def _pool_size(self, qubits: int) -> int:
         if self.pool_size is not None:
             return check_count("pool_size", self.pool_size, 2)
+        if not is_built_in(self.blocks, self.pooling, self.grid):
+            return default_pool_size(self.pooling)
         return 3 if qubits >= 8 and num_kept(qubits, 3) >= num_kept(qubits, 2) else 2
 
     def _wide_enough(self, qubits: int, outcomes: int) -> int:
@@ -100,21 +127,25 @@ class _QCNNModel(Model):
 
     def _encode(self, rows: np.ndarray) -> np.ndarray:
         learnt, qubits = self._inputs["learnt"], self._inputs["qubits"]
+        if not isinstance(self._architecture["encoding"], str):
+            return rescale(rows, learnt)
         if self._inputs["angles"]:  # too few features to pool are repeated
             return rescale(rows, learnt)[:, np.arange(qubits) % rows.shape[1]]
         return rows if holds_circuits(rows) else to_amplitudes(rows, learnt, 2**qubits)
 
     def design(self, num_outputs: int) -> dict[str, Any]:
-        has_head = self.readout != "x" or num_outputs > (2 if is_classifier(self) else 1)
+        has_head = self.readout not in ONE_PAULI or num_outputs > (2 if is_classifier(self) else 1)
         if self.bias not in (None, False, has_head):
             raise ValueError(f"bias must be None, False or, with a head, True; got {self.bias!r}.")
         default = self._inputs.get("bias", True)  # version 0.1 chose it by the targets
+        named = "angle" if self._inputs["angles"] else "amplitude"
         return {
             "num_qubits": self._inputs["qubits"],
             "pool_size": self._inputs["pool_size"],
-            "encoding": "angle" if self._inputs["angles"] else "amplitude",
+            "encoding": named if isinstance(self.encoding, str) else self.encoding,
             "blocks": self.blocks,
             "pooling": self.pooling,
+            "grid": self.grid,
             "readout": self.readout,
             "num_outputs": num_outputs if has_head else None,
             "bias": has_head and (default if self.bias is None else self.bias),
@@ -151,16 +182,20 @@ class QCNNClassifier(_QCNNModel, Classifier):
     circuits are states. Real rows are encoded.
 
     Args:
-        pool_size: How many qubits are pooled into one. By default 2, and from 8 qubits on 3 unless
-            that leaves fewer qubits to read.
+        pool_size: How many qubits are pooled into one. By default 2, or a pooling circuit's width.
+            The built-in layers take 3 from 8 qubits on, unless that leaves fewer qubits to read.
         encoding: ``"offset"`` centres and scales the features and adds a constant amplitude, which
             keeps sign and length. ``"amplitude"``, the paper's, only normalises. ``"angle"`` takes
             one qubit a feature. ``"auto"`` is ``"offset"``, but refuses real rows that look like
-            states.
-        blocks: ``"su"`` for SU(N) blocks, or ``"two_qubit"`` for rotations that suit a device.
-        pooling: ``"controlled"`` gates, or ``"measured"`` qubits and ``if_test``.
-        readout: ``"outcomes"`` puts a dense head on the outcomes of the kept qubits. ``"x"``, the
-            paper's, reads one X, and has a head only for more than two classes or one target.
+            states. A circuit, or a list of one for each stage, gets the features scaled to [0, π].
+        blocks: ``"su"`` for SU(N) blocks, ``"two_qubit"`` for rotations that suit a device, or
+            parts of your own as in `QCNN`.
+        pooling: ``"controlled"`` gates, ``"measured"`` qubits and ``if_test``, or your own parts.
+        grid: The rows and columns of the images, to lay windows and pooling out in two dimensions.
+            Each pixel is then an angle on a qubit of its own.
+        readout: ``"outcomes"`` puts a dense head on the outcomes of the kept qubits, and ``"all"``
+            on those of all qubits. ``"x"``, the paper's, and ``"z"`` read one Pauli, and have a
+            head only for more than two classes or one target.
         bias: Give the head a bias. By default it has one. A regressor on states then starts it at
             the value nearest to 0 within the targets' range, and ``alpha`` holds it there unless
             the data need another: a state unlike any seen gets that value. True leaves it free.
