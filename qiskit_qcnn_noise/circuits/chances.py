@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.sparse import csr_array
 
-from qiskit_qcnn_noise.circuits.observables import PauliSums, Sums
-from qiskit_qcnn_noise.circuits.outcomes import ZStrings, chances_of, walsh, z_string
+from qiskit_qcnn_noise.circuits.outcomes import PauliTerm, ZStrings, chances_of, walsh, z_string
+from qiskit_qcnn_noise.utils.jit import kernel
 
 _ROUNDING = 1e-15
-_FEW_LABELS = 16  # for more, a search for few strings would cost more than it could save
+_FEW_LABELS = 16  # for more, a transform of all outcomes is quicker than a matrix
 
 
 class Chances:
@@ -24,41 +24,49 @@ class Chances:
     def __init__(
         self, qubits: Sequence[int], labels: np.ndarray | None = None, count: int = 0
     ) -> None:
-        self.count, self._bins = count or 2 ** len(qubits), None
-        self._sums: Sums | None = None
+        self.count, self._bins, self._factors = count or 2 ** len(qubits), None, None
         if labels is not None:
             qubits, labels = _deciding(qubits, labels)
             ones, outcomes = np.ones(len(labels)), np.arange(len(labels))
             self._bins = csr_array((ones, (outcomes, labels)), shape=(len(labels), count))
         self._walsh = walsh(len(qubits), 0.5)
-        if self._bins is not None and (count <= _FEW_LABELS or not qubits):
-            # A parity, for one, is a single string, whose light cone may be narrow.
-            factors = self._walsh.apply(self._bins.T.toarray())
-            (needed,) = np.nonzero(factors.any(axis=0))
-            if len(needed) <= max(len(qubits), _FEW_LABELS):
-                strings = [z_string(qubits, bits) for bits in needed.tolist()]
-                terms = [dict(zip(strings, row, strict=True)) for row in factors[:, needed]]
-                self._sums = PauliSums(terms)
-        self.paulis = self._sums.paulis if self._sums else ZStrings((tuple(qubits),))
+        self.paulis: Sequence[PauliTerm] = ZStrings((tuple(qubits),))
+        if self.count <= _FEW_LABELS or not qubits:
+            bins = np.eye(self.count) if self._bins is None else self._bins.T.toarray()
+            factors = self._walsh.apply(bins).T
+            self._offsets, self._factors = factors[0].copy(), factors[1:].copy()
+            (needed,) = np.nonzero(self._factors.any(axis=1))
+            if not len(needed):
+                self.paulis, self._factors = (((0, "Z"),),), np.zeros((1, self.count))
+            elif len(needed) <= len(qubits):  # a parity is one string, whose cone may be narrow
+                self.paulis = tuple(z_string(qubits, 1 + index) for index in needed.tolist())
+                self._factors = self._factors[needed]
 
     def combine(self, values: np.ndarray) -> np.ndarray:
         """From (..., Z strings) to (..., labels). What cannot happen gets exactly 0."""
-        if self._sums:
-            chances = self._sums.combine(values)
+        if self._factors is not None:
+            chances = values @ self._factors
+            chances += self._offsets
         elif self._bins is None:
             chances = chances_of(values)
         else:
             flat = chances_of(values.reshape(-1, values.shape[-1])) @ self._bins
             chances = np.ascontiguousarray(flat).reshape(*values.shape[:-1], self.count)
-        chances[np.abs(chances) < _ROUNDING] = 0
+        _drop_rounding(chances.reshape(-1))
         return chances
 
     def pull_back(self, by_sums: np.ndarray) -> np.ndarray:
         """A gradient by the chances as one by the Z strings."""
-        if self._sums:
-            return self._sums.pull_back(by_sums)
+        if self._factors is not None:
+            return by_sums.dot(self._factors.T)
         by_outcomes = by_sums if self._bins is None else by_sums @ self._bins.T
         return np.ascontiguousarray(self._walsh.apply(by_outcomes)[:, 1:])
+
+
+@kernel
+def _drop_rounding(chances: np.ndarray) -> None:
+    for index, chance in enumerate(chances):
+        chances[index] = 0.0 if abs(chance) < _ROUNDING else chance
 
 
 def _deciding(qubits: Sequence[int], labels: np.ndarray) -> tuple[list[int], np.ndarray]:

@@ -141,6 +141,20 @@ class BinaryCrossEntropy(Loss):
         return -(np.log2 if self.bits else np.log)(self.probability(outputs * targets)[..., 0])
 
 
+@kernel
+def _chance_losses(
+    chances: np.ndarray, labels: np.ndarray, shares: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Row ``r`` has the share ``shares[r, i]`` in its label ``labels[r, i]``."""
+    losses, slopes = np.zeros(len(chances)), np.zeros(chances.shape)
+    for row in range(len(chances)):
+        for label, share in zip(labels[row % len(labels)], shares[row % len(shares)]):  # noqa: B905
+            chance = chances[row, label]
+            losses[row] -= share * math.log(max(chance, _LEAST_CHANCE))
+            slopes[row, label] = -share / chance if chance > _LEAST_CHANCE else 0.0
+    return losses, slopes
+
+
 @dataclass(frozen=True)
 class ChanceCrossEntropy(CrossEntropy):
     """The cross-entropy of outputs that are probabilities. ``y`` may hold probabilities too."""
@@ -154,15 +168,10 @@ class ChanceCrossEntropy(CrossEntropy):
         return y
 
     def rows(self, outputs: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        unit, slopes = math.log(2) if self.bits else 1.0, np.zeros(outputs.shape)
-        at = (np.arange(len(outputs))[:, None], targets[:, None]) if targets.ndim == 1 else ...
-        shares, chances = 1 / unit if targets.ndim == 1 else targets / unit, outputs[at]
-        kept = np.maximum(chances, _LEAST_CHANCE)
-        slopes[at] = -shares / kept * (chances > _LEAST_CHANCE)
-        return -(shares * np.log(kept)).sum(axis=1), slopes
-
-    def stack(self, outputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
-        return Loss.stack(self, outputs, targets)
+        unit = 1 / math.log(2) if self.bits else 1.0
+        if targets.ndim == 1:
+            return _chance_losses(outputs, targets.reshape(-1, 1), np.array([[unit]]))
+        return _chance_losses(outputs, np.arange(outputs.shape[1])[None], unit * targets)
 
 
 @dataclass(frozen=True)

@@ -80,7 +80,7 @@ class SamplerNetwork(QuantumNetwork):
         return ChanceCrossEntropy(chosen.bits) if type(chosen) is CrossEntropy else chosen
 
     def data(self, objective: Objective, X: Any, y: Any, sample_weight: Any = None) -> Data:
-        if np.shape(y)[1:] == self._output_shape:
+        if len(self._output_shape) > 1 and np.shape(y)[1:] == self._output_shape:
             y = np.reshape(y, (-1, self.head.num_outputs))
         return super().data(objective, X, y, sample_weight)
 

@@ -11,7 +11,7 @@ from qiskit_qcnn_noise.circuits.task import PauliTerm
 from qiskit_qcnn_noise.noise.pauli_basis import LETTERS
 from qiskit_qcnn_noise.simulator.matrices import ANY_AXIS, Matrix
 
-Z_AXIS = LETTERS.index("Z")
+Y_AXIS, Z_AXIS = LETTERS.index("Y"), LETTERS.index("Z")
 MAX_PAULI_QUBITS = 4  # the widest operation that is worth turning into the Pauli basis
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from qiskit_qcnn_noise.simulator.matrices import compose
-from qiskit_qcnn_noise.simulator.operations import Fixed, Operation, Phases, Rotation
+from qiskit_qcnn_noise.simulator.operations import Y_AXIS, Fixed, Operation, Phases, Rotation
 
 MAX_PHASE_QUBITS = 6
 _MAX_MERGED_QUBITS = 2
@@ -58,3 +58,18 @@ def merge_phases(operations: Iterable[Operation], width: int) -> list[Operation]
         if (len(members) - 1) * (2**width + _CYCLES_PER_PHASE) > table:
             slots[slot] = [Phases(tuple(sorted(qubits)), tuple(members))]
     return [operation for slot in slots for operation in slot]
+
+
+def in_passes(operations: Iterable[Operation], pairs: bool) -> list[list[Operation]]:
+    """Each operation alone or, with ``pairs``, two RYs in a row on different qubits together."""
+    passes: list[list[Operation]] = []
+    waiting = None
+    for operation in operations:
+        is_ry = pairs and isinstance(operation, Rotation) and operation.axes == (Y_AXIS,)
+        if is_ry and waiting not in (None, operation.qubits):
+            passes[-1].append(operation)
+            waiting = None
+        else:
+            passes.append([operation])
+            waiting = operation.qubits if is_ry else None
+    return passes

@@ -1,14 +1,14 @@
 """Writes parts into the tables that kernels read. `kernels.layout` describes the format."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from qiskit_qcnn_noise.noise.pauli_basis import LETTERS
 from qiskit_qcnn_noise.simulator.assembly import tables
 from qiskit_qcnn_noise.simulator.assembly.blocks import BlockMatrices, Form
-from qiskit_qcnn_noise.simulator.assembly.fusion import merge_fixed, merge_phases
+from qiskit_qcnn_noise.simulator.assembly.fusion import in_passes, merge_fixed, merge_phases
 from qiskit_qcnn_noise.simulator.assembly.records import Pool, Writer
 from qiskit_qcnn_noise.simulator.costs import state_size
 from qiskit_qcnn_noise.simulator.kernels import layout as at
@@ -70,14 +70,15 @@ class PartWriter(Writer):
         shared = self._write_shared_tape(lone + together)
         lone = self._start(lone)
         trained, variable = [], [0] if self._part.loaded else []
-        for index, operation in enumerate(lone + together):
+        passes = in_passes(lone, False) + in_passes(together, not self._part.mixed)
+        for index, members in enumerate(passes):
             if index >= len(lone):
-                self._join(max([self._turns[qubit] for qubit in operation.qubits]) + 1)
-            if weights_of(operation):
+                self._join(max([self._turns[q] for each in members for q in each.qubits]) + 1)
+            if any(map(weights_of, members)):
                 trained.append(len(self._code))
-            if reads_rows(operation):
+            if any(map(reads_rows, members)):
                 variable.append(len(self._code))
-            self._operation(operation)
+            (self._operation if len(members) == 1 else self._two_ry)(*members)
         self._join(len(self._turns))
         first_read = len(self._code)
         self._reads()
@@ -178,6 +179,12 @@ class PartWriter(Writer):
             self._checkpoint(growth, where, size)
             for kind, count, table, constants in pieces:
                 emit(kind, table, count, data=self._constants.add_array(constants))
+
+    def _two_ry(self, first: Any, second: Any) -> None:
+        i, j = (2 << self._register.index(each.qubits[0]) for each in (first, second))
+        others = state_size(len(self._register), False) - 1 - i - j
+        phases = {"data": self._phases(first), "adjoint": self._phases(second)}
+        self._emit(at.TWO_RY, outer=others, spread=i, table=j, **phases)
 
     def _checkpoint(self, growth: float, where: int, size: int) -> None:
         """Save the state before a channel that cannot be undone accurately enough."""

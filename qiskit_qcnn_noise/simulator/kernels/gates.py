@@ -92,6 +92,57 @@ def undo_rotate(frame: Frame, adjoints: Adjoints, op: Ptr) -> None:
 
 
 @subroutine
+def _phases_of_two(frame: Frame, op: Ptr, sign: float) -> tuple[Vec, ...]:
+    first, second = frame.registers + op[at.DATA], frame.registers + op[at.ADJOINT]
+    return first[0], sign * first[1], second[0], sign * second[1]
+
+
+@subroutine
+def _turn_both(entries: tuple[Vec, ...], phases: tuple[Vec, ...]) -> tuple[Vec, ...]:
+    a, b, c, d = entries
+    cos, sin = phases[0], phases[1]
+    a, b, c, d = cos * a - sin * b, cos * b + sin * a, cos * c - sin * d, cos * d + sin * c
+    cos, sin = phases[2], phases[3]
+    return cos * a - sin * c, cos * b - sin * d, cos * c + sin * a, cos * d + sin * b
+
+
+@subroutine
+def two_ry(frame: Frame, op: Ptr) -> None:
+    """Turn two qubits of amplitudes in one pass, which halves the stores that bound its speed.
+
+    SPREAD and TABLE are the qubits' bits, DATA and ADJOINT their phases, and OUTER all other bits.
+    """
+    i, j, free, base = op[at.SPREAD], op[at.TABLE], op[at.OUTER], 0
+    phases = _phases_of_two(frame, op, 1.0)
+    while True:
+        x = frame.state + base
+        x[0], x[i], x[j], x[i + j] = _turn_both((x[0], x[i], x[j], x[i + j]), phases)
+        base = (base - free) & free
+        if base == 0:
+            break
+
+
+@subroutine
+def undo_two_ry(frame: Frame, adjoints: Adjoints, op: Ptr) -> None:
+    """Step back over `two_ry`."""
+    i, j, free, base = op[at.SPREAD], op[at.TABLE], op[at.OUTER], 0
+    phases = _phases_of_two(frame, op, -1.0)
+    by_first = by_second = zero_like(frame.state)
+    while True:
+        x, u = frame.state + base, adjoints.state + base
+        a, b, c, d, p, q, r, s = x[0], x[i], x[j], x[i + j], u[0], u[i], u[j], u[i + j]
+        by_first += (q * a - p * b) + (s * c - r * d)
+        by_second += (r * a - p * c) + (s * b - q * d)
+        x[0], x[i], x[j], x[i + j] = _turn_both((a, b, c, d), phases)
+        u[0], u[i], u[j], u[i + j] = _turn_both((p, q, r, s), phases)
+        base = (base - free) & free
+        if base == 0:
+            break
+    adjoints.registers[op[at.DATA]] += by_first
+    adjoints.registers[op[at.ADJOINT]] += by_second
+
+
+@subroutine
 def join(frame: Frame, op: Ptr) -> None:
     """Make the lone qubit at AT the top qubit of the register, which has COUNT entries."""
     state, size = frame.state, op[at.COUNT]

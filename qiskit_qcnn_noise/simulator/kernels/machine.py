@@ -13,9 +13,11 @@ from qiskit_qcnn_noise.simulator.kernels.gates import (
     join,
     leave,
     rotate,
+    two_ry,
     undo_join,
     undo_leave,
     undo_rotate,
+    undo_two_ry,
 )
 from qiskit_qcnn_noise.simulator.kernels.layout import Adjoints, Frame
 from qiskit_qcnn_noise.simulator.kernels.reads import read, undo_read
@@ -42,6 +44,8 @@ def _evolve(frame: Frame, first: int, end: int, checkpoints: bool) -> None:
         kind, count, here = op[at.KIND], op[at.COUNT], frame.state + op[at.AT]
         if kind == at.ROTATE:
             rotate(frame, op)
+        elif kind == at.TWO_RY:
+            two_ry(frame, op)
         elif kind <= at.MIX:
             apply_sparse(frame, op, frame.state, 0)
         elif kind <= at.BLOCK:
@@ -80,6 +84,8 @@ def _retrace(frame: Frame, adjoints: Adjoints, part: Ptr) -> None:
         kind, count = op[at.KIND], op[at.COUNT]
         if kind == at.ROTATE:
             undo_rotate(frame, adjoints, op)
+        elif kind == at.TWO_RY:
+            undo_two_ry(frame, adjoints, op)
         elif kind <= at.MIX:
             for variant in range(1, 3):
                 apply_sparse(frame, op, frame.state if variant == 1 else adjoints.state, variant)
