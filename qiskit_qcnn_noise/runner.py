@@ -192,9 +192,9 @@ class Combined(Mapped):
         return self.apply(values), self.apply(slopes) - self.apply(np.zeros(values.shape[-1]))
 
 
-def mixed(values: np.ndarray, mix: np.ndarray | None) -> np.ndarray:
-    """``values @ mix``, where None is the identity."""
-    return values if mix is None else values @ mix
+def through_head(values: np.ndarray, head: np.ndarray | None) -> np.ndarray:
+    """``values @ head``, where None is the identity."""
+    return values if head is None else values @ head
 
 
 def jacobians(
@@ -203,15 +203,15 @@ def jacobians(
     weights: np.ndarray,
     wants_rows: bool,
     count: int,
-    mix: np.ndarray | None = None,
+    head: np.ndarray | None = None,
 ) -> Jacobians:
-    """The ``count`` values of a runner or a chain, and the Jacobians of their `mixed` form."""
-    products = count if mix is None else mix.shape[1]
+    """The ``count`` values of a runner or a chain, and the Jacobians of ``values @ head``."""
+    products = count if head is None else head.shape[1]
     if (found := source.slopes(rows, weights, wants_rows, products)) is not None:
-        slopes, split = np.moveaxis(mixed(found[1], mix), 0, -1), len(weights)
+        slopes, split = np.moveaxis(through_head(found[1], head), 0, -1), len(weights)
         return found[0], slopes[..., split:] if wants_rows else None, slopes[..., :split]
     values, back = source.vjp(rows, weights, True, wants_rows)
-    pulls = (np.eye(1, count, index)[0] for index in range(count)) if mix is None else mix.T
+    pulls = (np.eye(1, count, index)[0] for index in range(count)) if head is None else head.T
     each = [back(np.tile(pull, (len(rows), 1)), wants_rows) for pull in pulls]
     by_weights, by_rows = zip(*each, strict=True)
     return values, np.stack(by_rows, 1) if wants_rows else None, np.stack(by_weights, 1)

@@ -51,6 +51,7 @@ def qmlp_circuit(
     ansatz: QuantumCircuit | None = None,
     reencode: bool = False,
     entanglement: Any = "ring",
+    mixed: bool = False,
 ) -> QMLPCircuit:
     """Build a stage: the encoding, then layers of CRZs and an RY on every qubit.
 
@@ -62,12 +63,15 @@ def qmlp_circuit(
         reencode: Encode before every layer, each input times a scale plus an offset. A layer's
             weights start with its scales, then its offsets.
         entanglement: The pairs that get a CRZ.
+        mixed: Each encoding has inputs of its own, and adds an offset to each but has no scales.
     """
     for name, given in (("feature_map", feature_map), ("ansatz", ansatz)):
         if given is not None and getattr(given, "num_qubits", None) != num_qubits:
             raise ValueError(f"{name} must be a QuantumCircuit on {num_qubits} qubits.")
     pairs = entangled_pairs(entanglement, num_qubits)
-    inputs = ParameterVector("x", num_qubits if feature_map is None else feature_map.num_parameters)
+    count = num_qubits if feature_map is None else feature_map.num_parameters
+    depth = num_layers if ansatz is None else 1
+    inputs = ParameterVector("x", count * depth if mixed and reencode else count)
     weights = ParameterVector("θ", 0)
     circuit = QuantumCircuit(num_qubits, name="QMLP")
     roles: list[str] = []
@@ -86,10 +90,13 @@ def qmlp_circuit(
 
     if feature_map is None:
         circuit.h(range(num_qubits))
-    for layer in range(num_layers if ansatz is None else 1):
+    for layer in range(depth):
         if reencode or layer == 0:
             angles = list(inputs)
-            if reencode:
+            if mixed:
+                own = zip(inputs[layer * count :], take("offset", count), strict=False)
+                angles = [x + b for x, b in own]
+            elif reencode:
                 scales, offsets = take("scale", len(inputs)), take("offset", len(inputs))
                 angles = [a * x + b for a, x, b in zip(scales, inputs, offsets, strict=True)]
             if feature_map is not None:

@@ -13,11 +13,21 @@ from qiskit_qcnn_noise.gradients.frequencies import chain_frequencies
 from qiskit_qcnn_noise.gradients.parameter_shift import NoShiftRule, shiftable
 from qiskit_qcnn_noise.noise.formulas import suggest_epsilon
 from qiskit_qcnn_noise.primitives.exact_estimator import ExactEstimator
-from qiskit_qcnn_noise.runner import Gradients, Jacobians, PullBack, WeightSets, jacobians, mixed
+from qiskit_qcnn_noise.runner import (
+    Gradients,
+    Jacobians,
+    PullBack,
+    WeightSets,
+    jacobians,
+    through_head,
+)
 from qiskit_qcnn_noise.simulator import costs
 from qiskit_qcnn_noise.storage import fingerprint
 from qiskit_qcnn_noise.storage.registry import register
 from qiskit_qcnn_noise.utils.checks import check_choice, check_count, check_positive
+
+type Offsets = np.ndarray | None
+"""For each input, a weight that is added to it."""
 
 
 class SmallStepWarning(UserWarning):
@@ -47,9 +57,9 @@ class GradientRule(ABC):
 
     @abstractmethod
     def gradient(
-        self, chain: Chain, rows: np.ndarray, weights: np.ndarray, loss: BatchLoss
-    ) -> np.ndarray:
-        """The gradient of a loss by the weights."""
+        self, chain: Chain, rows: np.ndarray, weights: np.ndarray, loss: BatchLoss, offsets: Offsets
+    ) -> Gradients:
+        """The gradient of a loss by the weights and, given ``offsets``, by the rows."""
 
     @abstractmethod
     def jacobians(
@@ -57,10 +67,10 @@ class GradientRule(ABC):
         chain: Chain,
         rows: np.ndarray,
         weights: np.ndarray,
-        mix: np.ndarray | None,
+        head: np.ndarray | None,
         wants_rows: bool,
     ) -> Jacobians:
-        """The outputs, and the Jacobians of their `mixed` form."""
+        """The outputs, and the Jacobians of ``outputs @ head``, where None is the identity."""
 
     def vjp(
         self, chain: Chain, rows: np.ndarray, weights: np.ndarray, wants_rows: bool
@@ -88,21 +98,21 @@ class _ChainRule(GradientRule):
         return chain
 
     def gradient(
-        self, chain: Chain, rows: np.ndarray, weights: np.ndarray, loss: BatchLoss
-    ) -> np.ndarray:
-        outputs, back = self._with_vjp(chain, False).vjp(rows, weights, False, False)
-        return back(loss.slope(outputs), False)[0]
+        self, chain: Chain, rows: np.ndarray, weights: np.ndarray, loss: BatchLoss, offsets: Offsets
+    ) -> Gradients:
+        outputs, back = self.vjp(chain, rows, weights, wants_rows := offsets is not None)
+        return back(loss.slope(outputs), wants_rows)
 
     def jacobians(
         self,
         chain: Chain,
         rows: np.ndarray,
         weights: np.ndarray,
-        mix: np.ndarray | None,
+        head: np.ndarray | None,
         wants_rows: bool,
     ) -> Jacobians:
         source = self._with_vjp(chain, wants_rows)
-        return jacobians(source, rows, weights, wants_rows, chain.num_outputs, mix)
+        return jacobians(source, rows, weights, wants_rows, chain.num_outputs, head)
 
     def vjp(
         self, chain: Chain, rows: np.ndarray, weights: np.ndarray, wants_rows: bool
@@ -214,30 +224,35 @@ class FiniteDifference(GradientRule):
         return 1 + 2 * chain.num_weights
 
     def gradient(
-        self, chain: Chain, rows: np.ndarray, weights: np.ndarray, loss: BatchLoss
-    ) -> np.ndarray:
+        self, chain: Chain, rows: np.ndarray, weights: np.ndarray, loss: BatchLoss, offsets: Offsets
+    ) -> Gradients:
         sets = self.sets(weights, self._frequencies(chain, rows, weights, "weight"), chain)
         outputs = chain.shifted(rows, sets)
-        loss.slope(outputs[0])
-        return self.slopes(sets, loss.values(outputs[1:]))
+        pull, by_rows = loss.slope(outputs[0]), None
+        if offsets is not None:
+            by_rows = self.slopes(sets, np.vecdot(outputs[1:], pull))[offsets].T
+        return self.slopes(sets, loss.values(outputs[1:])), by_rows
 
     def jacobians(
         self,
         chain: Chain,
         rows: np.ndarray,
         weights: np.ndarray,
-        mix: np.ndarray | None,
+        head: np.ndarray | None,
         wants_rows: bool,
     ) -> Jacobians:
         sets = self.sets(weights, self._frequencies(chain, rows, weights, "weight"), chain)
         outputs = chain.shifted(rows, sets)
-        by_weights, by_rows = np.moveaxis(self.slopes(sets, mixed(outputs[1:], mix)), 0, -1), None
+        by_weights, by_rows = (
+            np.moveaxis(self.slopes(sets, through_head(outputs[1:], head)), 0, -1),
+            None,
+        )
         if wants_rows:
             frequencies = self._frequencies(chain, rows, weights, "input")
             moves = self.sets(np.zeros(rows.shape[1]), frequencies, chain)
             moved = (rows + moves[1:].dense()[:, None, :]).reshape(-1, rows.shape[1])
             at_shifts = chain.outputs(moved, weights).reshape(-1, *outputs.shape[1:])
-            by_rows = np.moveaxis(self.slopes(moves, mixed(at_shifts, mix)), 0, -1)
+            by_rows = np.moveaxis(self.slopes(moves, through_head(at_shifts, head)), 0, -1)
         return outputs[0], by_rows, by_weights
 
 

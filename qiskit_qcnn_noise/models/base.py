@@ -338,8 +338,9 @@ class Model(BaseEstimator, ABC):
         if self.init_range is not None:
             return random.uniform(*self.init_range, size=count)
         draws = random.uniform(-1, 1, size=count)
-        angles, head = np.split(draws, [network.chain.num_weights])
-        return np.append(self.first_angles(network, angles), self._first_head * head)
+        draws[network.of_head] *= self._first_head
+        draws[: network.of_head.start] = self.first_angles(network, draws[: network.of_head.start])
+        return draws
 
     def _with(self, plan: Plan, trained: Trained) -> Self:
         """A copy that holds what was learnt."""

@@ -168,12 +168,13 @@ class Regressor(RegressorMixin, Model):
 
     def _widen_targets(self, samples: Samples) -> None:
         """Where targets have outgrown their scale, it grows, and the head shrinks to match."""
-        old, split = self._targets["scale"], self._network.chain.num_weights
+        old, of_head = self._targets["scale"], self._network.of_head
         spread = _root_mean_square(self._deviations(samples.targets), samples.weights)
         if self._network.head.num_weights and (outgrown := spread > _OUTGROWN * old).any():
-            head = self.weights_[split:].reshape(-1, len(old))
+            head = self.weights_[of_head].reshape(-1, len(old))
             head = head * np.divide(old, spread, out=np.ones(len(old)), where=outgrown)
-            self.weights_: np.ndarray = np.append(self.weights_[:split], head)
+            self.weights_: np.ndarray = self.weights_.copy()
+            self.weights_[of_head] = head.ravel()
             self._targets = self._targets | {"scale": np.where(outgrown, spread, old)}
 
     def _deviations(self, targets: np.ndarray) -> np.ndarray:

@@ -22,7 +22,8 @@ class AttackedObjective(Objective):
         self._noise, own, size = noise, first.num_weights, len(task.weights)
         self._held = [np.zeros(size), *(np.zeros(stage.num_weights) for stage in later)]
         descent = Stage(task, first.sums, place.runner, self._held[0], slice(0, own))
-        super().__init__(Chain([descent, *later], place), clean.head, clean.rule, clean.loss)
+        chain = Chain([descent, *later], place)
+        super().__init__(chain, clean.head, clean.rule, clean.loss, clean.mix)
         ascent = [Stage(task, first.sums, place.runner, self._held[0], slice(own, size))]
         for stage, held in zip(later, self._held[1:], strict=True):
             ascent.append(Stage(stage.task, stage.sums, place.runner, held, slice(0, 0)))
@@ -48,12 +49,12 @@ class AttackedObjective(Objective):
         budget, rate = self._noise.budget, self._noise.learning_rate
         for held, columns in zip(self._held, self.chain.columns, strict=True):
             held[: columns.stop - columns.start] = weights[columns]
+        if self.mix:
+            data = data._replace(rows=data.rows @ self.mix.matrix(weights))
         best = (-np.inf, self.perturbation, self.perturbation)
         for _ in range(self._noise.steps + greedy):
             start = self.perturbation
-            value, slope = self._ascent.evaluate(
-                data, np.append(start, weights[self.chain.num_weights :])
-            )
+            value, slope = self._ascent.evaluate(data, np.append(start, weights[self._of_head]))
             slope = slope[: len(start)]
             if greedy:
                 if value > best[0]:

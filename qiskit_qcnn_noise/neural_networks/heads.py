@@ -1,4 +1,4 @@
-"""The classical layer after the circuits."""
+"""The classical layers: the head after the circuits, and the mix before them."""
 
 import numpy as np
 
@@ -59,3 +59,20 @@ class DenseHead(Head):
             features = np.column_stack([features, np.ones(len(features))])
         slopes = np.einsum("rf,oc->rofc", features, np.eye(self.num_outputs))
         return slopes.reshape(len(features), self.num_outputs, -1)
+
+
+class Mix:
+    """A matrix of (features, angles), row-major, that turns a row into the first circuit's inputs.
+
+    Attributes:
+        offsets: For each input, the circuit's weight that is added to it. A row's slope by the one
+            is that by the other, so training the matrix takes no circuits of its own.
+    """
+
+    def __init__(self, num_features: int, offsets: np.ndarray) -> None:
+        self.offsets, self.shape = offsets, (num_features, len(offsets))
+        self.num_weights = num_features * len(offsets)
+
+    def matrix(self, weights: np.ndarray) -> np.ndarray:
+        """The matrix, which is the last of a network's weights."""
+        return weights[-self.num_weights :].reshape(self.shape)

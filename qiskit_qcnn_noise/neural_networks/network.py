@@ -18,7 +18,7 @@ from qiskit_qcnn_noise.execution.ideal import bound_circuits, estimate_depolariz
 from qiskit_qcnn_noise.execution.place import Place
 from qiskit_qcnn_noise.gradients.rules import Adjoint, GradientRule, choose_rule
 from qiskit_qcnn_noise.neural_networks.adversary import AttackedObjective
-from qiskit_qcnn_noise.neural_networks.heads import DenseHead, Head
+from qiskit_qcnn_noise.neural_networks.heads import DenseHead, Head, Mix
 from qiskit_qcnn_noise.neural_networks.inputs import Checked, Numbers, States
 from qiskit_qcnn_noise.neural_networks.losses import Loss, choose_loss
 from qiskit_qcnn_noise.neural_networks.objective import Data, Objective
@@ -40,6 +40,7 @@ class QuantumNetwork(NeuralNetwork):
         num_outputs: Those of a dense head, or None for no head.
         bias: Give the head a bias for each output, as its last weights.
         inputs: The kind of its rows, if not the one that the first task implies.
+        mix: A trained matrix that turns a row into the first circuit's inputs.
         noise: `GaussianNoise`, `DepolarizingNoise`, `AdversarialNoise`, an Aer ``NoiseModel``, or
             a list of them.
         backend: A fake or real backend, a ``Session`` or a ``Batch``.
@@ -57,6 +58,9 @@ class QuantumNetwork(NeuralNetwork):
             ``"channel"`` follows it with one depolarizing channel, which is quicker and rougher.
         max_error: The most by which a measured Pauli may be off, proven, where exact simulation
             is refused or far slower than the sparse method. 0 demands exact values.
+
+    Attributes:
+        of_head: Where the head's weights are. The circuits' come before them, and the mix's after.
     """
 
     def __init__(
@@ -65,6 +69,7 @@ class QuantumNetwork(NeuralNetwork):
         num_outputs: int | None = None,
         bias: bool = False,
         inputs: Numbers | None = None,
+        mix: Mix | None = None,
         *,
         gradient: Any = None,
         epsilon: float | None = None,
@@ -77,6 +82,8 @@ class QuantumNetwork(NeuralNetwork):
         self.head = Head(features)
         if num_outputs is not None:
             self.head = DenseHead(features, check_count("num_outputs", num_outputs), bool(bias))
+        self.mix, split = mix, self.chain.num_weights
+        self.of_head = slice(split, split + self.head.num_weights)
         self.gradient_settings = gradient, epsilon
         if gradient is not None or epsilon is not None:
             self.gradient  # noqa: B018  (a rule that cannot work here is refused now)
@@ -87,7 +94,7 @@ class QuantumNetwork(NeuralNetwork):
         )
         super().__init__(
             num_inputs=self._inputs.count,
-            num_weights=self.chain.num_weights + self.head.num_weights,
+            num_weights=self.of_head.stop + (mix.num_weights if mix else 0),
             sparse=False,
             output_shape=self.head.num_outputs,
             input_gradients=input_gradients,
@@ -152,8 +159,14 @@ class QuantumNetwork(NeuralNetwork):
         return weights
 
     def _encode(self, rows: np.ndarray, wants_slopes: bool = False) -> np.ndarray:
-        """Checked input as the first circuit takes it."""
+        """Checked input as the mix, or else the first circuit, takes it."""
         return self.chain.first.ready(self._inputs.encode(rows, wants_slopes))
+
+    def _circuit_rows(
+        self, rows: np.ndarray, weights: np.ndarray, wants_slopes: bool = False
+    ) -> np.ndarray:
+        """Checked input as the first circuit takes it."""
+        return rows @ self.mix.matrix(weights) if self.mix else self._encode(rows, wants_slopes)
 
     def call(self, name: str, rows: np.ndarray, *data: Any) -> AbstractContextManager[Any]:
         """Wrap one call of the user's. On a device, its arguments identify its journal."""
@@ -193,7 +206,7 @@ class QuantumNetwork(NeuralNetwork):
         rows, weights = self._validate_input(input_data)[0], self._validate_weights(weights)
         own = weights[: self.chain.num_weights]
         with self.call("error_bound", rows, weights):
-            chunks = (self._encode(rows[chunk]) for chunk in self.chunks(rows))
+            chunks = (self._circuit_rows(rows[chunk], weights) for chunk in self.chunks(rows))
             return np.concatenate([self.chain.error_bound(chunk, own) for chunk in chunks])
 
     def _outputs(self, rows: np.ndarray, weights: np.ndarray, head: Head) -> np.ndarray:
@@ -201,8 +214,9 @@ class QuantumNetwork(NeuralNetwork):
         outputs = np.empty((len(rows), head.num_outputs))
         with self.call("forward", rows, weights):
             for chunk in self.chunks(rows):
-                features = self.chain.outputs(self._encode(rows[chunk]), weights[:split])
-                outputs[chunk] = head.apply(features, weights[split:])
+                inputs = self._circuit_rows(rows[chunk], weights)
+                features = self.chain.outputs(inputs, weights[:split])
+                outputs[chunk] = head.apply(features, weights[self.of_head])
         return defined(outputs)
 
     def _refuse_adversary(self, method: str) -> None:
@@ -230,16 +244,23 @@ class QuantumNetwork(NeuralNetwork):
         shape = (len(input_data), self.head.num_outputs)
         by_weights = np.empty((*shape, self._num_weights))
         by_rows = np.empty((*shape, self._num_inputs), input_data.dtype) if wants_rows else None
-        mix = self.head.matrix(weights[split:])
+        head, of_circuit = self.head.matrix(weights[self.of_head]), wants_rows and not self.mix
         with self.call("backward", input_data, weights):
             for chunk in self.chunks(input_data, floats):
-                rows = input_data[chunk]
-                features, by_encoded, by_weights[chunk, :, :split] = self.gradient.jacobians(
-                    self.chain, self._encode(rows, wants_rows), weights[:split], mix, wants_rows
+                inputs = self._circuit_rows(rows := input_data[chunk], weights, wants_rows)
+                features, by_inputs, by_weights[chunk, :, :split] = self.gradient.jacobians(
+                    self.chain, inputs, weights[:split], head, of_circuit
                 )
-                by_weights[chunk, :, split:] = self.head.jacobian(features)
-                if by_rows is not None and by_encoded is not None:
-                    by_rows[chunk] = self._inputs.pull_back(rows, by_encoded)
+                by_weights[chunk, :, self.of_head] = self.head.jacobian(features)
+                if self.mix:
+                    by_angles = by_weights[chunk][..., self.mix.offsets]
+                    by_mix = rows[:, None, :, None] * by_angles[:, :, None, :]
+                    by_weights[chunk, :, self.of_head.stop :] = by_mix.reshape(
+                        *by_mix.shape[:2], -1
+                    )
+                    by_inputs = by_angles @ self.mix.matrix(weights).T
+                if by_rows is not None and by_inputs is not None:
+                    by_rows[chunk] = self._inputs.pull_back(rows, by_inputs)
         whole = (len(input_data), *self._output_shape)
         by_rows = None if by_rows is None else by_rows.reshape(*whole, self._num_inputs)
         return by_rows, defined(by_weights).reshape(*whole, self._num_weights)
@@ -269,12 +290,15 @@ class QuantumNetwork(NeuralNetwork):
         """
         self._refuse_adversary("vjp")
         (rows, shape), weights = self._validate_input(X), self._validate_weights(weights)
-        own, of_head = weights[: self.chain.num_weights], weights[self.chain.num_weights :]
+        own, of_head = weights[: self.chain.num_weights], weights[self.of_head]
         rows = rows.copy()  # the caller may change X before pulling back
         wants_rows = bool(input_gradients and self._num_inputs and self._has_slopes_by(rows))
         with self.call("vjp", rows, weights):
-            encoded = self._encode(rows, wants_rows)
-            features, back = self.gradient.vjp(self.chain, encoded, own, wants_rows)
+            inputs, of_circuit = (
+                self._circuit_rows(rows, weights, wants_rows),
+                wants_rows or bool(self.mix),
+            )
+            features, back = self.gradient.vjp(self.chain, inputs, own, of_circuit)
             flat = defined(self.head.apply(features, of_head))
         outputs = flat.reshape(*(shape[:-1] if shape and shape[1:] else [-1]), *self._output_shape)
 
@@ -288,10 +312,13 @@ class QuantumNetwork(NeuralNetwork):
             pull = np.require(pull, float, ["C", "W"]).reshape(flat.shape)
             with self.call("pull_back", rows, weights, pull):
                 by_features, by_head = self.head.pull_back(features, of_head, pull)
-                by_own, by_rows = back(by_features, wants_rows)
+                by_own, by_rows = back(by_features, of_circuit)
+            by_weights = np.concatenate([by_own, by_head])
+            if self.mix and by_rows is not None:
+                by_weights = np.append(by_weights, rows.T @ by_rows)
+                by_rows = by_rows @ self.mix.matrix(weights).T if wants_rows else None
             if by_rows is not None:
                 by_rows = self._inputs.pull_back(rows, by_rows[:, None]).reshape(shape or ())
-            by_weights = np.concatenate([by_own, by_head])
             # An overflow that comes in goes out again, as training loops expect.
             is_odd = not squared_length(by_weights) < np.inf and np.isfinite(pull).all()
             return by_rows, defined(by_weights) if is_odd else by_weights
@@ -308,8 +335,8 @@ class QuantumNetwork(NeuralNetwork):
         key = loss if isinstance(loss, str) else None
         found = self._objectives.get(key) if key else None
         if found is None:
-            chosen = self._choose_loss(loss)
-            found = Objective(self.chain, self.head, partial(getattr, self, "gradient"), chosen)
+            rule, chosen = partial(getattr, self, "gradient"), self._choose_loss(loss)
+            found = Objective(self.chain, self.head, rule, chosen, self.mix)
             self._objectives[key] = found
         return found
 
@@ -371,7 +398,7 @@ class QuantumNetwork(NeuralNetwork):
         """
         rows, weights = self._validate_input(X)[0], self._validate_weights(weights)
         with self.call("estimate_depolarizing", rows, weights):
-            return estimate_depolarizing(self.chain, self._encode(rows), weights)
+            return estimate_depolarizing(self.chain, self._circuit_rows(rows, weights), weights)
 
     def bound_circuits(self, row: Any, weights: Any) -> list[QuantumCircuit]:
         """Each stage's circuit for one row, with every value filled in and no noise."""
@@ -380,5 +407,5 @@ class QuantumNetwork(NeuralNetwork):
             raise ValueError(f"bound_circuits takes one row, got {len(rows)}.")
         if rows.ndim == 3:
             raise ValueError("No circuit prepares a mixed state; give bound_circuits a pure one.")
-        encoded = rows if rows.dtype == object else self._encode(rows)
+        encoded = rows if rows.dtype == object else self._circuit_rows(rows, weights)
         return bound_circuits(self.chain, encoded, weights)

@@ -10,7 +10,7 @@ from scipy.optimize import minimize
 
 from qiskit_qcnn_noise.execution.chain import Chain
 from qiskit_qcnn_noise.gradients.rules import GradientRule
-from qiskit_qcnn_noise.neural_networks.heads import Head
+from qiskit_qcnn_noise.neural_networks.heads import Head, Mix
 from qiskit_qcnn_noise.neural_networks.losses import Loss
 from qiskit_qcnn_noise.simulator import costs
 
@@ -52,7 +52,7 @@ class _MeanLoss:
 
 
 class Objective:
-    """A mean loss, as a function of the chain's weights and then the head's.
+    """A mean loss, as a function of the chain's weights, then the head's, and then the mix's.
 
     Attributes:
         rule: Gives the gradient rule, which values alone never ask for.
@@ -60,9 +60,18 @@ class Objective:
     """
 
     def __init__(
-        self, chain: Chain, head: Head, rule: Callable[[], GradientRule], loss: Loss
+        self,
+        chain: Chain,
+        head: Head,
+        rule: Callable[[], GradientRule],
+        loss: Loss,
+        mix: Mix | None = None,
     ) -> None:
         self.chain, self.head, self.rule, self.loss = chain, head, rule, loss
+        self.mix, self._of_head = (
+            mix,
+            slice(chain.num_weights, chain.num_weights + head.num_weights),
+        )
         self._value_scatter = chain.first.scatter * chain.first.gain
         self.scatter = 0.0
 
@@ -74,10 +83,13 @@ class Objective:
     def _floats_per_row(self) -> int:
         return self._rule.evaluations(self.chain) * self.chain.num_outputs
 
+    def _features(self, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        inputs = rows.dot(self.mix.matrix(weights)) if self.mix else rows
+        return self.chain.outputs(inputs, weights[: self.chain.num_weights])
+
     def outputs(self, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """The head's outputs."""
-        split = self.chain.num_weights
-        return self.head.apply(self.chain.outputs(rows, weights[:split]), weights[split:])
+        return self.head.apply(self._features(rows, weights), weights[self._of_head])
 
     def mean(self, outputs: np.ndarray, data: Data) -> float:
         """The mean loss of these outputs."""
@@ -91,18 +103,18 @@ class Objective:
         self, data: Data, weights: np.ndarray, penalty: np.ndarray
     ) -> tuple[np.ndarray, float]:
         """The weights with the head that is best for their outputs, and the penalised loss."""
-        split = self.chain.num_weights
-        own, features = penalty[split:], self.chain.outputs(data.rows, weights[:split])
+        own, features = penalty[self._of_head], self._features(data.rows, weights)
 
         def evaluate(head: np.ndarray) -> tuple[float, np.ndarray]:
             mean = _MeanLoss(self.head, head, self.loss, data)
             mean.slope(features)
             return mean.value + own @ head**2 / 2, mean.by_head + own * head
 
-        fixed, head = np.split(weights, [split])
+        best, head = weights.copy(), weights[self._of_head]
         if head.size:
             head = minimize(evaluate, head, jac=True, method="L-BFGS-B", tol=1e-12).x
-        return np.append(fixed, head), evaluate(head)[0] + penalty[:split] @ fixed**2 / 2
+        best[self._of_head] = head
+        return best, evaluate(head)[0] + (penalty @ best**2 - own @ head**2) / 2
 
     def evaluate(self, data: Data, weights: np.ndarray) -> tuple[float, np.ndarray]:
         """The mean loss, and its gradient."""
@@ -117,9 +129,12 @@ class Objective:
         return value, np.asarray(gradient)
 
     def _evaluate(self, data: Data, weights: np.ndarray) -> tuple[float, np.ndarray]:
-        split = self.chain.num_weights
-        mean = _MeanLoss(self.head, weights[split:], self.loss, data)
-        by_chain = self._rule.gradient(self.chain, data.rows, weights[:split], mean)
+        mix, rows, own = self.mix, data.rows, weights[: self.chain.num_weights]
+        mean = _MeanLoss(self.head, weights[self._of_head], self.loss, data)
+        inputs, offsets = (rows.dot(mix.matrix(weights)), mix.offsets) if mix else (rows, None)
+        by_chain, by_inputs = self._rule.gradient(self.chain, inputs, own, mean, offsets)
         if self._value_scatter:
             self.scatter = self._value_scatter * float(np.linalg.norm(mean.by_features))
-        return mean.value, np.concatenate((by_chain, mean.by_head))
+        if by_inputs is None:
+            return mean.value, np.concatenate((by_chain, mean.by_head))
+        return mean.value, np.concatenate((by_chain, mean.by_head, rows.T.dot(by_inputs).ravel()))

@@ -9,6 +9,8 @@ from qiskit.circuit import QuantumCircuit
 from qiskit_qcnn_noise.ansatzes.qmlp import QMLPCircuit, qmlp_circuit
 from qiskit_qcnn_noise.circuits.observables import PauliSums
 from qiskit_qcnn_noise.circuits.task import Task
+from qiskit_qcnn_noise.neural_networks.heads import Mix
+from qiskit_qcnn_noise.neural_networks.inputs import Numbers
 from qiskit_qcnn_noise.neural_networks.network import QuantumNetwork
 from qiskit_qcnn_noise.utils.checks import check_count
 
@@ -27,13 +29,16 @@ class DeepQMLP(QuantumNetwork):
         num_outputs: The number of logits.
         num_layers: The layers of each stage.
         num_blocks: The number of stages, which the paper calls blocks.
+        num_features: Take rows of so many features, whatever the width. Each angle that the first
+            stage encodes is then a trained mix of them all, plus an offset. That classical matrix
+            of (features, angles) is the last of the weights.
         feature_map: Replaces H and RZ(x): one circuit for all stages, or one each.
         ansatz: Replaces a stage's layers: one circuit for all stages, or one each.
         reencode: Encode before every layer, each input times a scale plus an offset. A layer's
             weights start with its scales, then its offsets.
         entanglement: The (control, target) pairs that get a CRZ in each layer: ``"ring"``,
             ``"line"``, which lacks the pair that closes the ring, or a list of pairs.
-        bias: Give the head a bias, as the last weights.
+        bias: Give the head a bias, after its matrix.
         **options: Those of `QuantumNetwork`.
 
     Attributes:
@@ -49,6 +54,7 @@ class DeepQMLP(QuantumNetwork):
         num_layers: int = 2,
         num_blocks: int = 2,
         *,
+        num_features: int | None = None,
         feature_map: Circuits = None,
         ansatz: Circuits = None,
         reencode: bool = False,
@@ -71,11 +77,14 @@ class DeepQMLP(QuantumNetwork):
                 f"entanglement={entanglement!r} would have no effect: ansatz takes the place of "
                 "all layers."
             )
-        keys = list(zip(map(id, encodings), map(id, ansatzes), strict=True))
-        built: dict[tuple[int, int], tuple[Task, QMLPCircuit]] = {}  # equal stages share a task
+        mixed = [num_features is not None] + [False] * (num_blocks - 1)
+        keys = list(zip(map(id, encodings), map(id, ansatzes), mixed, strict=True))
+        built: dict[Any, tuple[Task, QMLPCircuit]] = {}  # equal stages share a task
         for key, encoding, layers in zip(keys, encodings, ansatzes, strict=True):
             if key not in built:
-                part = qmlp_circuit(width, num_layers, encoding, layers, reencode, entanglement)
+                part = qmlp_circuit(
+                    width, num_layers, encoding, layers, reencode, entanglement, key[2]
+                )
                 built[key] = Task(part.circuit, part.inputs, part.weights, sums.paulis), part
         tasks, parts = zip(*(built[key] for key in keys), strict=True)
         for task in tasks[1:]:
@@ -87,7 +96,13 @@ class DeepQMLP(QuantumNetwork):
         self.roles = np.array([role for part in parts for role in part.roles], str)
         self.layers = np.array([layer for part in parts for layer in part.layers], int)
         stages = [(task, as_angles) for task in tasks[:-1]] + [(tasks[-1], sums)]
-        super().__init__(stages, check_count("num_outputs", num_outputs), bias, **options)
+        inputs = mix = None
+        if num_features is not None:
+            inputs = Numbers(check_count("num_features", num_features))
+            mix = Mix(inputs.count, np.flatnonzero(np.array(parts[0].roles) == "offset"))
+        super().__init__(
+            stages, check_count("num_outputs", num_outputs), bias, inputs, mix, **options
+        )
 
     @staticmethod
     def fewest_weights(design: dict[str, Any]) -> int:
