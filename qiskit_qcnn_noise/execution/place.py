@@ -160,6 +160,11 @@ class Place:
         """Restart the random stream of this very generator, since runners hold it too."""
         self.rng.bit_generator.state = type(self.rng.bit_generator)(seed).state
 
+    def is_left_open(self, name: str, identify: Callable[[], str]) -> bool:
+        """Whether version 0.1 began this call on the device, and left its journal."""
+        device = self.device
+        return device is not None and bool(device.former_journals((self._seed, (name, identify()))))
+
     @contextmanager
     def call(self, *identity: Any) -> Iterator[None]:
         """Wrap a call of the user's, so that on a device it has one journal."""

@@ -8,6 +8,7 @@ from dataclasses import asdict
 from functools import cache, cached_property
 from importlib.metadata import version
 from itertools import product
+from pathlib import Path
 from threading import RLock
 from typing import Any
 
@@ -143,6 +144,11 @@ class Device:
             assert self._jobs is not None
             return self._jobs.run(work, self.rng)
 
+    def former_journals(self, identity: Any) -> list[Path]:
+        """Those that version 0.1 left open for a call."""
+        backend, layout = backend_of(self.mode), self.options.layout
+        return format_1.open_journals(self.journals, identity, backend, self.terms, layout)
+
     def _open_journal(self, held_name: str | None, identity: Any, seed: int) -> Journal:
         terms, backend, layout = self.terms, backend_of(self.mode), self.options.layout
         header = {
@@ -160,8 +166,7 @@ class Device:
         else:
             name = fingerprint_or_new(identity, where)
         try:
-            older = format_1.open_journals(self.journals, identity, backend, terms, layout)
-            return Journal(self.journals, name, header, older)
+            return Journal(self.journals, name, header, self.former_journals(identity))
         except OSError as error:
             error.add_note("Choose the journals' folder with DeviceOptions(journal=...).")
             raise

@@ -20,6 +20,7 @@ from qiskit_qcnn_noise.models.contents import Content, check_size, check_weights
 from qiskit_qcnn_noise.models.cost import check_affordable
 from qiskit_qcnn_noise.models.encoding import Learnt
 from qiskit_qcnn_noise.models.identity import CHANGED_DEFAULTS, identify, identify_as_formerly
+from qiskit_qcnn_noise.models.penalties import Penalty, usual
 from qiskit_qcnn_noise.models.schedule import choose_schedule, refuse_idle_parameters
 from qiskit_qcnn_noise.models.training import Plan, Trained, TrainingState, history_table, train
 from qiskit_qcnn_noise.models.validation import Samples, in_double
@@ -79,7 +80,8 @@ class Model(BaseEstimator, ABC):
         loss: ``"cross_entropy"``, ``"squared_error"`` or a loss object. Left out, a regressor's is
             the squared error, in which outliers among the targets count less.
         alpha: The L2 penalty on the head's matrix, scaled as in scikit-learn's linear models. A
-            QMLP's input scales and CRZ angles bear a multiple of it.
+            QMLP's mix, input scales and CRZ angles bear a multiple of it. None lets the class
+            choose, on held-out rows if the fit is exact and its optimiser is left to the default.
         init_range: The first weights are uniform in this range. None is the class's own choice.
         early_stopping: Hold out ``validation_fraction`` of the data, stop once its loss has not
             fallen for ``n_iter_no_change`` epochs, and go back to the best weights.
@@ -117,7 +119,7 @@ class Model(BaseEstimator, ABC):
     batch_size: int | None = None
     tol: float = 1e-6
     loss: Any = None
-    alpha: float = 0.1
+    alpha: Any = 0.1
     init_range: tuple[float, float] | None = None
     early_stopping: bool = False
     validation_fraction: float = 0.1
@@ -133,6 +135,7 @@ class Model(BaseEstimator, ABC):
     network_type: ClassVar[type[QuantumNetwork]] = CircuitNetwork
     """The class of the network."""
     _default_loss: ClassVar[str]
+    _former_recipe: ClassVar[dict[str, Any]] = {}  # what version 0.1 did where these are None
     _iterations = 200  # those of a SciPy method
     _first_head = 0.1  # the largest of the head's first weights
     _measured = None  # rows and their outputs, in the copy that `loss_and_score` scores
@@ -153,6 +156,17 @@ class Model(BaseEstimator, ABC):
         factors = np.zeros(network.num_weights)
         factors[network.chain.num_weights :][: network.head.matrix_size] = self.alpha / total
         return factors
+
+    def _alphas(self, network: QuantumNetwork) -> tuple[float, ...]:
+        """The candidates for ``alpha=None``, in rising order around the usual one."""
+        return (0.1,)
+
+    def _whole_penalty(self, network: QuantumNetwork, total: float) -> Penalty:
+        return Penalty(self.penalty(network, total))
+
+    def _identifying(self, given: dict[str, Any]) -> dict[str, Any]:
+        """Parameters as a fit's identity has them: for the former recipe, as version 0.1 did."""
+        return given
 
     def _read(self, X: Any, reset: bool) -> np.ndarray:
         """Check ``X``, and return it as an array."""
@@ -258,8 +272,9 @@ class Model(BaseEstimator, ABC):
             raise ValueError(f"y needs {needed} outputs, but the network has {present}.")
         count = len(samples.rows)
         schedule = choose_schedule(settings, network, count, self._iterations, one_epoch)
-        penalty = self.penalty(network, samples.weights.sum())
-        refuse_idle_parameters(settings, type(self), schedule, bool(penalty.any()), one_epoch)
+        penalty = self._penalty_at(1.0, samples)
+        is_penalised = bool(penalty.factors.any())
+        refuse_idle_parameters(settings, type(self), schedule, is_penalised, one_epoch)
         clean = previous = None
         if self.track_clean_loss or self.compare_clean_loss:
             clean = self._data(self.network_type(**self._architecture), samples)
@@ -276,6 +291,7 @@ class Model(BaseEstimator, ABC):
             data=data,
             clean=clean,
             penalty=penalty,
+            alphas=self._alphas(network) if self.alpha is None else (),
             schedule=schedule,
             score=self.score_outputs,
             identity=identity,
@@ -284,6 +300,12 @@ class Model(BaseEstimator, ABC):
             previous=previous,
             resumed=resumed,
         )
+
+    def _penalty_at(self, alpha: float, samples: Samples) -> Penalty:
+        """The penalty, with this strength unless the user has named one."""
+        twin = copy.copy(self)
+        twin.alpha = alpha if self.alpha is None else self.alpha
+        return twin._whole_penalty(self._network, samples.weights.sum())
 
     def _prepare(self, given: Samples, seed: Any, one_epoch: bool) -> tuple[Samples, str, Any]:
         """Learn the scaling and build the network, or take them from an unfinished checkpoint.
@@ -309,10 +331,17 @@ class Model(BaseEstimator, ABC):
                 f"These parameters make a network of {network.num_weights} weights, but "
                 f"training is to go on from {len(start)}. Set warm_start=False."
             )
-        call = type(self).__name__, self._given(), start, merged
+        former = {k: v for k, v in self._former_recipe.items() if getattr(self, k) is None}
+        call, former_call = (
+            (type(self).__name__, self._identifying(self._given() | recipe), start, merged)
+            for recipe in ({}, former)
+        )
         if self.checkpoint or network.place.device:
             identity = identify(*call)
-        known = () if one_epoch else (identity, partial(identify_as_formerly, *call))
+        if former and network.place.is_left_open("fit", partial(identify, *former_call)):
+            self.__dict__.update(before | former)  # so that no job is paid for twice
+            return self._prepare(given, seed, one_epoch)
+        known = () if one_epoch else (identity, partial(identify_as_formerly, *former_call))
         if self.checkpoint and (left := Checkpoint(self.checkpoint).unfinished(*known)):
             stored = Content.read(left)
             self.__dict__.update({name: stored.settings[name] for name in CHANGED_DEFAULTS})
@@ -505,9 +534,9 @@ class Model(BaseEstimator, ABC):
         samples = self._weigh(self._samples(X, y, sample_weight))
         samples = self._discount(samples.select(samples.weights > 0))
         objective, data = self._data(network, samples)
-        penalty = self.penalty(network, samples.weights.sum())
+        penalty = self._penalty_at(self._state.alpha or usual(self._alphas(network)), samples)
         with network.call("forward", data.rows, self.weights_):
-            weights, _ = objective.with_best_head(data, self.weights_, penalty)
+            weights, _ = objective.with_best_head(data, self.weights_, penalty.factors)
         twin = self._copy()
         twin._connect(copy.deepcopy(network.place.rng))
         twin.weights_ = weights
@@ -575,7 +604,7 @@ class Model(BaseEstimator, ABC):
     @classmethod
     def from_content(cls, stored: Content) -> Self:
         """The fitted model that a file holds."""
-        model = cls(**stored.settings)
+        model = cls(**cls._former_recipe | stored.settings)
         model._adopt(stored, _STATE + _LEARNT)
         model.history_, model._state = stored.history, stored.state
         model._needs_place = stored.place

@@ -16,7 +16,7 @@ Learnt = dict[str, Any]
 ANGLES = (0.0, math.pi)
 """What ``feature_range="auto"`` maps onto."""
 
-_OF_THE_SCALING = ("feature_range", "encoding", "pool_size", "bias")
+_OF_THE_SCALING = ("feature_range", "encoding", "pool_size", "bias", "mix_features")
 _OUTGROWN = 0.1  # the share of new rows beyond a column's range at which that range is learnt again
 _EARLIER_ROWS = 32  # the rows that then stand for all earlier ones
 

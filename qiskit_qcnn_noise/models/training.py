@@ -3,7 +3,6 @@
 import copy
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +10,8 @@ import pandas as pd
 from sklearn.utils import Bunch
 from tqdm.auto import tqdm
 
+from qiskit_qcnn_noise.gradients.rules import Adjoint
+from qiskit_qcnn_noise.models.penalties import HELD_OUT, Penalty, choose_alpha, usual
 from qiskit_qcnn_noise.models.refinement import refinements
 from qiskit_qcnn_noise.models.schedule import TrainingSchedule
 from qiskit_qcnn_noise.models.validation import Samples
@@ -38,6 +39,7 @@ class TrainingState:
     best: tuple[float, int, np.ndarray] | None = None  # validation loss, epoch and weights
     optimizer: str = ""
     data: str = ""  # a fingerprint, if the optimiser compares losses
+    alpha: float | None = None  # the penalty's strength, if the fit was left to choose it
 
     def copy(self) -> TrainingState:
         """Arrays and history rows are never changed in place, so they are shared."""
@@ -55,7 +57,8 @@ class Plan(NamedTuple):
     objective: Objective
     data: Data
     clean: tuple[Objective, Data] | None  # the same without noise, if that loss is tracked
-    penalty: np.ndarray
+    penalty: Penalty
+    alphas: tuple[float, ...]  # if the fit is left to choose a strength, `penalty` has that of 1
     schedule: TrainingSchedule
     score: Callable[[np.ndarray, Data], float]
     identity: str  # finds a checkpoint or a device's journal
@@ -108,6 +111,7 @@ def history_table(plan: Plan, state: TrainingState) -> pd.DataFrame:
         "epsilon": getattr(network.gradient, "epsilon", None),
         "max_iter": state.epochs,
         "batch_size": plan.schedule.batch_size,
+        "alpha": _strength(plan, state) if plan.alphas else plan.settings.alpha,
         "loss": repr(plan.objective.loss),
         "shots": network.place.shots,
         "seed": state.seed,
@@ -128,6 +132,10 @@ def _first_state(plan: Plan) -> TrainingState:
         seed = int(rng.integers(2**32)) if plan.seed is None else plan.seed
         progress = Progress(plan.first_weights(np.random.RandomState(seed)))
         state = TrainingState(seed, vars(progress), np.random.default_rng([seed, 1]))
+        if _may_search(plan):
+            parts = [*map(plan.data.subset, _hold_out(plan.samples.targets, HELD_OUT, seed))]
+            given = plan.samples.weights.sum(), plan.penalty, plan.alphas, progress.weights
+            state.alpha, progress.weights = choose_alpha(plan.objective, parts, *given)
     name = plan.schedule.name
     data = fingerprint(*plan.samples) if getattr(optimizer, "compares_losses", False) else ""
     kept = state.progress["state"] if name == state.optimizer else {}
@@ -136,6 +144,18 @@ def _first_state(plan: Plan) -> TrainingState:
     state.progress |= {"state": kept, "last_loss": None}
     last = None if epochs is None else state.progress["epoch"] + epochs
     return replace(state, optimizer=name, data=data, epochs=last, best=None)
+
+
+def _may_search(plan: Plan) -> bool:
+    """Whether there is a penalty to choose, and the fit is exact and the default one."""
+    settings, is_smooth = plan.settings, not plan.network.chain.first.stand_in
+    is_default = settings.optimizer is settings.max_iter is None and not settings.early_stopping
+    is_quick = plan.schedule.name == "l-bfgs-b" and isinstance(plan.network.gradient, Adjoint)
+    return len(plan.alphas) > 1 < len(plan.data.rows) and is_default and is_quick and is_smooth
+
+
+def _strength(plan: Plan, state: TrainingState) -> float:
+    return (state.alpha or usual(plan.alphas)) if plan.alphas else 1.0
 
 
 def _hold_out(targets: np.ndarray, fraction: float, seed: int) -> tuple[np.ndarray, np.ndarray]:
@@ -162,7 +182,8 @@ class _Training(Problem):
             kept, held = _hold_out(plan.samples.targets, fraction, state.seed)
             self._data, self._validation = plan.data.subset(kept), plan.data.subset(held)
             self._clean = plan.clean and (plan.clean[0], plan.clean[1].subset(kept))
-        self._penalty = plan.penalty if plan.penalty.any() else None
+        self._penalty = plan.penalty.times(_strength(plan, state))
+        self._is_penalised = bool(self._penalty.factors.any())
         self._objective: Any = plan.objective
         if (adversary := plan.network.place.noise.attack) is not None:
             self._objective = plan.network.attacked(plan.objective, adversary)
@@ -185,14 +206,17 @@ class _Training(Problem):
     def evaluate(self, weights: np.ndarray, batch: Data | None = None) -> tuple[float, np.ndarray]:
         loss, gradient = self._objective.evaluate(batch or self._data, weights)
         self.scatter = self._objective.scatter
-        if self._penalty is None:
+        if not self._is_penalised:
             return loss, gradient
-        pull = self._penalty * weights
-        return loss + float(pull.dot(weights)) / 2, gradient + pull
+        price, pull = self._penalty(weights)
+        return loss + price, gradient + pull
 
     def value(self, weights: np.ndarray) -> float:
-        penalty = 0.0 if self._penalty is None else float(self._penalty @ weights**2) / 2
-        return self._objective.value(self._data, weights) + penalty
+        return self._objective.value(self._data, weights) + self._penalty(weights)[0]
+
+    def _with_best_head(self, weights: np.ndarray) -> tuple[np.ndarray, float]:
+        best, loss = self._plan.objective.with_best_head(self._data, weights, self._penalty.factors)
+        return best, loss + self._penalty(best)[0]
 
     def search_on_stand_in(self, progress: Progress, epochs: int) -> None:
         """Run a SciPy method on the typical stand-in, then some epochs on the true loss."""
@@ -208,8 +232,7 @@ class _Training(Problem):
         weights, state.best = state.best[2] if state.best else progress.weights, None
         if is_warm:  # they may have been refined before
             weights = min(start, weights, key=self.value)
-        refit = partial(self._plan.objective.with_best_head, self._data, penalty=self._plan.penalty)
-        steps = refinements(self, chain, weights, refit)
+        steps = refinements(self, chain, weights, self._with_best_head)
         record_steps(steps, self, progress, progress.epoch + rounds, settings.callback)
 
     def loss_to_compare(self, weights: np.ndarray) -> float | None:

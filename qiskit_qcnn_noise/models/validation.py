@@ -37,7 +37,7 @@ def check_parameters(model: Any, defaults: type) -> None:
             raise ValueError(f"{name} must be True or False, got {value!r}.")
     check_count("n_iter_no_change", model.n_iter_no_change)
     check_range("tol", model.tol)
-    check_range("alpha", model.alpha)
+    check_range("alpha", 0 if model.alpha is None else model.alpha)
     check_range("validation_fraction", model.validation_fraction, 1e-9, 1 - 1e-9)
     if model.init_range is not None:
         check_interval("init_range", model.init_range)

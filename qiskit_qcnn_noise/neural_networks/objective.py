@@ -102,7 +102,7 @@ class Objective:
     def with_best_head(
         self, data: Data, weights: np.ndarray, penalty: np.ndarray
     ) -> tuple[np.ndarray, float]:
-        """The weights with the head that is best for their outputs, and the penalised loss."""
+        """The weights with the head that is best under a penalty, and the loss without that."""
         own, features = penalty[self._of_head], self._features(data.rows, weights)
 
         def evaluate(head: np.ndarray) -> tuple[float, np.ndarray]:
@@ -114,7 +114,7 @@ class Objective:
         if head.size:
             head = minimize(evaluate, head, jac=True, method="L-BFGS-B", tol=1e-12).x
         best[self._of_head] = head
-        return best, evaluate(head)[0] + (penalty @ best**2 - own @ head**2) / 2
+        return best, evaluate(head)[0] - own @ head**2 / 2
 
     def evaluate(self, data: Data, weights: np.ndarray) -> tuple[float, np.ndarray]:
         """The mean loss, and its gradient."""

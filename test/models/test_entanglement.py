@@ -75,7 +75,9 @@ def test_it_is_refused_where_ansatzes_replace_all_layers():
     ],
 )
 def test_estimators_keep_it_through_clones_and_files(kind, entanglement, count, tmp_path):
-    model = clone(kind(entanglement=entanglement, max_iter=2, random_state=0)).fit(X, y)
+    model = clone(kind(entanglement=entanglement, num_layers=2, max_iter=2, random_state=0)).fit(
+        X, y
+    )
     qn.save(model, tmp_path / "model.qnn")
     loaded = qn.load(tmp_path / "model.qnn")
     assert list(loaded.network_.roles).count("crz") == count

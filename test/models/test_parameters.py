@@ -104,7 +104,7 @@ EDITS = {
     "inputs": (own_circuit, "input_params", list.reverse),
     "observable": (own_circuit, "observables", lambda each: each[0].coeffs.fill(3)),
     "ansatz": (
-        lambda: qn.DeepQMLPClassifier(ansatz=real_amplitudes(2)),
+        lambda: qn.DeepQMLPClassifier(ansatz=real_amplitudes(2), mix_features=False),
         "ansatz",
         lambda c: c.x(0),
     ),

@@ -34,7 +34,11 @@ def with_outliers(table, *values):
 
 
 def angles(X, **options):
-    return qn.QMLPClassifier(max_iter=0, **options).fit(X, np.arange(len(X)) % 2).encode(X)
+    return (
+        qn.QMLPClassifier(mix_features=False, max_iter=0, **options)
+        .fit(X, np.arange(len(X)) % 2)
+        .encode(X)
+    )
 
 
 SPOILT = {
@@ -65,7 +69,7 @@ def test_a_regressor_bears_them_in_x_and_in_y(kind):
 @pytest.mark.filterwarnings("error")
 def test_a_tail_that_the_targets_follow_is_kept():
     X = np.exp(Z[TRAIN])
-    model = qn.QMLPRegressor(max_iter=0).fit(X, X[:, 0])
+    model = qn.QMLPRegressor(mix_features=False, max_iter=0).fit(X, X[:, 0])
     assert_allclose(model.encode(X)[:, 0], np.pi * minmax_scale(X[:, 0]), atol=1e-12)
     model.fit(Z[TRAIN], SUM[TRAIN] + 100 * (Z[TRAIN, 0] > 1.5))
     model.set_params(loss="squared_error").fit(Z[TRAIN], with_outliers(SUM[TRAIN], 1e6))
