@@ -8,11 +8,13 @@ from time import perf_counter
 
 import numpy as np
 from joblib import Parallel, delayed
+from qiskit_ibm_runtime.fake_provider import FakeFez
 from sklearn import datasets
 from sklearn.base import clone
 from sklearn.compose import TransformedTargetRegressor
+from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.model_selection import StratifiedKFold, cross_val_score, train_test_split
+from sklearn.model_selection import GridSearchCV, StratifiedKFold, cross_val_score, train_test_split
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, SVR
@@ -20,11 +22,13 @@ from sklearn.svm import SVC, SVR
 import qiskit_qcnn_noise as qn
 from qiskit_qcnn_noise.studies import recipes
 from test.benchmarks import validation_sets
-from test.benchmarks.timing import MNIST, duration, print_table
+from test.benchmarks.timing import MNIST, SHARED, duration, print_table
 
 SEEDS = range(5)
 LOGISTIC = make_pipeline(StandardScaler(), LogisticRegression(max_iter=2000))
 RBF = make_pipeline(StandardScaler(), SVC())
+GRID = {"svc__C": [0.1, 1, 10, 100], "svc__gamma": [0.001, 0.01, 0.1, 1]}
+TUNED = GridSearchCV(RBF, GRID, cv=3)
 RBF_REGRESSOR = make_pipeline(
     StandardScaler(), TransformedTargetRegressor(SVR(), transformer=StandardScaler())
 )
@@ -58,23 +62,13 @@ def held_out(model, _, X, X_test, y, y_test):
     return model.score(X_test, y_test)
 
 
-class WithoutCRZ(qn.QMLPClassifier):
-    """The default recipe with every CRZ held at the identity."""
+def without_crz(**options):
+    return qn.QMLPClassifier(entanglement=[], **options)
 
-    def first_angles(self, network, draws):
-        return super().first_angles(network, draws) * (network.roles != "crz")
 
-    def _data(self, network, samples):
-        objective, data = super()._data(network, samples)
-        free = np.append(network.roles != "crz", np.ones(network.head.num_weights))
-        evaluate = objective.evaluate
-
-        def held(*arguments):
-            loss, gradient = evaluate(*arguments)
-            return loss, gradient * free
-
-        objective.evaluate = held
-        return objective, data
+def classical_weights(model, X, y):
+    network = clone(model).set_params(max_iter=0).fit(X, y).network_
+    return f"{network.num_weights - network.chain.num_weights:,} of {network.num_weights:,}"
 
 
 def tables():
@@ -88,14 +82,15 @@ def tables():
     models = {
         "QMLP": qn.QMLPClassifier(),
         "DeepQMLP": qn.DeepQMLPClassifier(),
-        "QMLP without CRZ": WithoutCRZ(),
+        "QMLP without CRZ": without_crz(),
         "logistic regression": LOGISTIC,
-        "`SVC`": RBF,
+        "tuned `SVC`": TUNED,
     }
     print_table(
-        ["5-fold accuracy", *models],
+        ["5-fold accuracy", *models, "QMLP's classical weights"],
         (
             [name, *(f"{over_seeds(cross_validated, m, *data):.1%}" for m in models.values())]
+            + [classical_weights(models["QMLP"], *data)]
             for name, data in sets.items()
         ),
     )
@@ -105,12 +100,89 @@ def digits():
     X, y = datasets.load_digits(return_X_y=True)
     start = perf_counter()
     qn.QMLPClassifier(random_state=0).fit(X, y)
-    print(f"One fit of 64 qubits on all {len(X):,} digits: {duration(perf_counter() - start)}\n")
+    print(f"One fit of 64 qubits on all {len(X):,} digits: {duration(perf_counter() - start)}")
+    print(f"Its classical weights: {classical_weights(qn.QMLPClassifier(), X, y)}\n")
     folds = StratifiedKFold(shuffle=True, random_state=0)
-    models = {"QMLP": qn.QMLPClassifier(random_state=0), "without CRZ": WithoutCRZ(random_state=0)}
-    models |= {"logistic regression": LOGISTIC, "`SVC`": RBF}
+    models = {"QMLP": qn.QMLPClassifier(random_state=0), "without CRZ": without_crz(random_state=0)}
+    models |= {"logistic regression": LOGISTIC, "tuned `SVC`": TUNED}
     scores = (cross_val_score(m, X, y, cv=folds, n_jobs=-1).mean() for m in models.values())
     print_table(["5-fold accuracy", *models], [["digits", *(f"{s:.1%}" for s in scores)]])
+
+
+def published_tables():
+    """The 114 sets of Bowles, Ahmed and Schuld."""
+    path = SHARED / "qml-benchmarks" / "tables.npz"
+    if not path.is_file():
+        print("Skipped: the tables are not in ../shared/qml-benchmarks.\n")
+        return
+    arrays, tasks = dict(np.load(path)), {}
+    for task, size in sorted({tuple(key.split("/")[:2]) for key in arrays}):
+        parts = [arrays[f"{task}/{size}/{part}"] for part in ("X", "X_test", "y", "y_test")]
+        tasks.setdefault(task, []).append(parts)
+    models = {"QMLP": qn.QMLPClassifier(), "DeepQMLP": qn.DeepQMLPClassifier()}
+    models["QMLP without CRZ"], found = without_crz(), []
+
+    def rows():
+        for task, sets in tasks.items():
+            each = [[over_seeds(held_out, m, *data) for m in models.values()] for data in sets]
+            found.append(np.mean(each, axis=0))
+            yield [task, *(f"{score:.1%}" for score in found[-1])]
+        yield ["mean", *(f"{score:.1%}" for score in np.mean(found, axis=0))]
+
+    print_table(["task", *models], rows())
+
+
+def made_up_tasks():
+    """The sign of a product of two of 12 columns, and three functions of one feature."""
+
+    def product(model, seed):
+        rng = np.random.default_rng(100 + seed)
+        X = rng.normal(size=(2500, 12))
+        y = X[:, rng.permutation(12)[:2]].prod(axis=1) > 0
+        return held_out(model, seed, X[:500], X[500:], y[:500], y[500:])
+
+    def curves(model, seed):
+        x = np.random.default_rng(100 + seed).uniform(-2, 2, (1200, 1))
+        y = np.hstack([np.sin(3 * x), x**2, np.exp(-x)])
+        return held_out(model, seed, x[:200], x[200:], y[:200], y[200:])
+
+    classifiers = [qn.QMLPClassifier(), qn.DeepQMLPClassifier(), without_crz(), TUNED]
+    regressors = [
+        qn.QMLPRegressor(),
+        qn.DeepQMLPRegressor(),
+        qn.QMLPRegressor(num_qubits=3, entanglement=[]),
+    ]
+    regressors.append(
+        GridSearchCV(KernelRidge(kernel="rbf"), {"alpha": [1e-3, 0.1], "gamma": [0.3, 3]})
+    )
+    rows = [("a product's sign", product, classifiers), ("three curves, R²", curves, regressors)]
+    print_table(
+        ["task", "QMLP", "DeepQMLP", "QMLP without CRZ", "tuned RBF kernel"],
+        ([name, *(f"{over_seeds(task, m):.1%}" for m in models)] for name, task, models in rows),
+    )
+
+
+def robustness():
+    """Fitted without noise on three quarters of a table, and scored on the rest."""
+    heron = qn.noise.device_model(FakeFez())
+    sets = [
+        datasets.load_iris(return_X_y=True),
+        datasets.make_moons(400, noise=0.15, random_state=0),
+    ]
+    sets.append(datasets.load_wine(return_X_y=True))
+
+    def scores(model, seed, X, y):
+        X, X_test, y, y_test = train_test_split(X, y, stratify=y, random_state=seed)
+        places = [{}, {"shots": 1024}, {"shots": 1024, "noise": heron}]
+        return model.fit(X, y) and [model.using(**place).score(X_test, y_test) for place in places]
+
+    def row(kind, mixes):
+        means = np.mean([over_seeds(scores, kind(mix_features=mixes), *data) for data in sets], 0)
+        return [kind.__name__[:-10] + ", no mix" * (not mixes), *(f"{mean:.1%}" for mean in means)]
+
+    kinds = (qn.QMLPClassifier, qn.DeepQMLPClassifier)
+    header = ["Iris, moons and wine", "exact", "1,024 shots", "those under a Heron's noise"]
+    print_table(header, (row(kind, mixes) for kind in kinds for mixes in (True, False)))
 
 
 def gate_noise():
@@ -155,13 +227,14 @@ def validation():
 
     groups = [
         ("tables, accuracy", validation_sets.tables_to_classify(), classifiers),
+        ("harder tables, accuracy", validation_sets.harder_tables(), classifiers),
         ("tables, R²", validation_sets.tables_to_regress(), regressors),
     ]
     header = ["validation data", "QMLP", "DeepQMLP", "QCNN", "linear", "RBF kernel"]
     print_table(header, (row(*group) for group in groups))
 
 
-SECTIONS = (tables, digits, gate_noise, validation)
+SECTIONS = (tables, digits, published_tables, made_up_tasks, robustness, gate_noise, validation)
 
 if __name__ == "__main__":
     for section in SECTIONS:

@@ -25,8 +25,8 @@ from test.benchmarks.timing import MNIST
 
 IRIS = load_iris(return_X_y=True)
 MODELS = {
-    "QMLP": lambda: qn.QMLPClassifier(num_layers=2, random_state=0),
-    "DeepQMLP": lambda: qn.DeepQMLPClassifier(num_layers=2, num_blocks=2, random_state=0),
+    "QMLP": lambda: qn.QMLPClassifier(mix_features=False, random_state=0),
+    "DeepQMLP": lambda: qn.DeepQMLPClassifier(mix_features=False, num_blocks=2, random_state=0),
     "QCNN": lambda: qn.QCNNClassifier(blocks="two_qubit", encoding="angle", random_state=0),
 }
 

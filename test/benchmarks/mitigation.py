@@ -43,7 +43,7 @@ def mitigation():
         ).fit(*data),
         "trained under it": lambda noisy, *data: clone(noisy).fit(*data),
     }
-    clean = fitted(lambda seed: qn.QMLPClassifier(random_state=seed))
+    clean = fitted(lambda seed: qn.QMLPClassifier(mix_features=False, random_state=seed))
 
     def row(name, way):
         pairs = list(zip(clean, SPLITS, strict=True))
@@ -59,7 +59,9 @@ def steps():
     def row(name, where):
         def models(epsilon):
             return fitted(
-                lambda seed: qn.QMLPClassifier(epsilon=epsilon, random_state=seed, **where)
+                lambda seed: qn.QMLPClassifier(
+                    mix_features=False, epsilon=epsilon, random_state=seed, **where
+                )
             )
 
         return [name, cell(models(1e-4)), cell(models(None))]

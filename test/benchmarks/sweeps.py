@@ -26,7 +26,7 @@ def seconds(work):
 
 def bookkeeping():
     X, _, y, _ = qn.datasets.make_stand_in("disc", size=8)
-    model = qn.QMLPClassifier(num_layers=1, max_iter=1, optimizer=qn.Adagrad())
+    model = qn.QMLPClassifier(mix_features=False, num_layers=1, max_iter=1, optimizer=qn.Adagrad())
     alphas, seeds = np.linspace(0, 1, RUNS // 10), range(10)
 
     def by_hand():

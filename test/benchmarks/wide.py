@@ -130,11 +130,11 @@ def widths(counts=(2, 4, 5, 6, 7, 8, 10, 12, 16, 22, 30, 50, 64, 100, 120)):
 def training(scales=(1, 2, 4, 8)):
     def rows(name, load):
         X, X_test, y, y_test = train_test_split(*load(return_X_y=True), random_state=0)
-        blind = qn.QMLPClassifier(random_state=0).fit(X, y)
+        blind = qn.QMLPClassifier(mix_features=False, random_state=0).fit(X, y)
         yield [name, "none", f"{blind.score(X_test, y_test):.1%}", "", "", ""]
         for scale in scales:
             noise, start = qn.noise.device_model(FakeFez(), scale), perf_counter()
-            aware = qn.QMLPClassifier(noise=noise, random_state=0).fit(X, y)
+            aware = qn.QMLPClassifier(mix_features=False, noise=noise, random_state=0).fit(X, y)
             seconds, on_fake = perf_counter() - start, ""
             if scale == 1:
                 start, score = perf_counter(), aware.using(backend=FakeFez()).score(X_test, y_test)

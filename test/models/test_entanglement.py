@@ -46,7 +46,7 @@ def test_each_pair_gets_a_crz_in_each_layer(entanglement, pairs):
     ("entanglement", "message"),
     [
         ("full", "'ring', 'line' or a list"),
-        (None, "'ring', 'line' or a list"),
+        (3, "'ring', 'line' or a list"),
         ({(0, 1)}, "'ring', 'line' or a list"),
         *(([pair], "two different qubits from 0 to 3") for pair in [(0, 4), (-1, 0), (1, 1), 1]),
         *(([pair], "two different") for pair in [(0, 1, 1), (0.0, 1.0), (True, False), "01"]),
@@ -88,7 +88,7 @@ def test_an_added_parameter_names_another_fit_only_away_from_its_default():
     def identity(given):
         return identify("QMLPClassifier", given, None, Samples(X, y, np.ones(len(X))))
 
-    today = qn.QMLPClassifier().get_params()
+    today = qn.QMLPClassifier(entanglement="ring").get_params()
     earlier = {name: value for name, value in today.items() if name != "entanglement"}
     others = [today | {"entanglement": each} for each in ("line", STAR, np.array(STAR[:2]))]
     assert identity(today) == identity(earlier)
