@@ -1,9 +1,10 @@
-"""The data of both papers: phase states, MNIST, and stand-ins for four synthetic sets."""
+"""States of any Hamiltonians, and both papers' data: phase states, MNIST and four stand-ins."""
 
 lazy from qiskit_qcnn_noise.datasets.mnist import fetch_mnist, load_mnist
 lazy from qiskit_qcnn_noise.datasets.phases import load_phase_states, make_phase_states, phase_grid
 lazy from qiskit_qcnn_noise.datasets.split import Split
 lazy from qiskit_qcnn_noise.datasets.stand_ins import STAND_INS, make_stand_in
+lazy from qiskit_qcnn_noise.datasets.states import make_states
 
 __all__ = [
     "STAND_INS",
@@ -13,5 +14,6 @@ __all__ = [
     "load_phase_states",
     "make_phase_states",
     "make_stand_in",
+    "make_states",
     "phase_grid",
 ]
