@@ -80,7 +80,7 @@ class Sectors:
 
     def locate(self, state: np.ndarray) -> tuple[np.ndarray, int]:
         """Undo `expand` for one state."""
-        peak, sector = np.abs(state).argmax(), 0
+        peak, sector = int(np.abs(state).argmax()), 0
         for bit, (_, x, z) in enumerate(self._symmetries):
             eigenvalue = _phase(_ones(x & z)) * _sign(peak & z) * state[peak] / state[peak ^ x]
             sector |= int(eigenvalue.real < 0) << bit
@@ -145,7 +145,7 @@ def _symmetries(terms: list[int], num_qubits: int) -> list[tuple[int, int, int]]
                 chosen = [p ^ row if p & column else p for p in chosen if p != row]
                 reduced = {key: p ^ row if p & column else p for key, p in reduced.items()}
                 reduced[pivot] = row
-    return [(pivot, *divmod(pauli, 2**num_qubits)) for pivot, pauli in reduced.items()]
+    return [(pivot, pauli >> num_qubits, pauli % 2**num_qubits) for pivot, pauli in reduced.items()]
 
 
 def _ones(masks: np.ndarray | int) -> np.ndarray:

@@ -62,7 +62,9 @@ def make_states(
         while groups:  # popped, so that each group's tables are freed
             rows, sectors, sums = groups.pop()
             for row, coefficients in zip(rows, sums, strict=True):
-                unit = 2.0 ** (math.frexp(np.abs(coefficients).max() or 1)[1] - 1)  # divides exactly
+                unit = 2.0 ** (
+                    math.frexp(np.abs(coefficients).max() or 1)[1] - 1
+                )  # divides exactly
                 if mixed:
                     found = thermal_states(sectors, coefficients / unit, temperatures[row] / unit)
                     for column, state in enumerate(found):

@@ -89,8 +89,11 @@ def tables():
     print_table(
         ["5-fold accuracy", *models, "QMLP's classical weights"],
         (
-            [name, *(f"{over_seeds(cross_validated, m, *data):.1%}" for m in models.values())]
-            + [classical_weights(models["QMLP"], *data)]
+            [
+                name,
+                *(f"{over_seeds(cross_validated, m, *data):.1%}" for m in models.values()),
+                classical_weights(models["QMLP"], *data),
+            ]
             for name, data in sets.items()
         ),
     )

@@ -70,7 +70,7 @@ def test_the_grid_is_the_papers():
         ({"points": [1, 2]}, "shaped \\(n, 2\\)"),
         ({"points": [(np.nan, 0)]}, "finite"),
         ({"points": POINTS, "label": "phase"}, "label must be one of"),
-        ({"points": POINTS, "num_qubits": 20}, "at most 13"),
+        ({"points": POINTS, "num_qubits": 40}, "would need"),
     ],
 )
 def test_bad_arguments_are_named(arguments, message):

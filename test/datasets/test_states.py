@@ -51,7 +51,7 @@ def test_a_level_crossing_is_followed_whatever_the_order_or_the_units():
     fields = np.array([0.2, 0.9, 1.1, 3.0])
     family = [SparsePauliOp(["XX", "YY", "ZI", "IZ"], [1, 1, -h, -h]) for h in fields]
     states = make_states(family)
-    assert np.abs(states[:, 0]) == pytest.approx(fields > 1)
+    assert np.abs(states[:, 0]) == pytest.approx([0, 0, 1, 1])
     assert make_states(family[::-1])[::-1] == pytest.approx(states)
     assert make_states([1e-30 * each for each in family]) == pytest.approx(states)
 
