@@ -21,7 +21,11 @@ from qiskit_qcnn_noise.models.cost import check_affordable
 from qiskit_qcnn_noise.models.encoding import Learnt
 from qiskit_qcnn_noise.models.identity import CHANGED_DEFAULTS, identify, identify_as_formerly
 from qiskit_qcnn_noise.models.penalties import Penalty, usual
-from qiskit_qcnn_noise.models.schedule import choose_schedule, refuse_idle_parameters
+from qiskit_qcnn_noise.models.schedule import (
+    TrainingSchedule,
+    choose_schedule,
+    refuse_idle_parameters,
+)
 from qiskit_qcnn_noise.models.training import Plan, Trained, TrainingState, history_table, train
 from qiskit_qcnn_noise.models.validation import Samples, in_double
 from qiskit_qcnn_noise.neural_networks.circuit_network import CircuitNetwork
@@ -44,6 +48,7 @@ _NEVER_COPIED = (  # places cannot be copied, and the rest are read when they ac
     *("backend", "estimator", "checkpoint", "callback", "random_state"),
     *("optimizer", "gradient", "loss", "class_weight"),
 )
+_OURS = (None, "auto")  # the values that leave a parameter to the class
 _LEARNT = ("_inputs", "_targets", "_scaled_for", "_architecture")
 _STATE = ("n_features_in_", "feature_names_in_", "classes_", "weights_", "n_iter_", "_copies")
 
@@ -135,7 +140,7 @@ class Model(BaseEstimator, ABC):
     network_type: ClassVar[type[QuantumNetwork]] = CircuitNetwork
     """The class of the network."""
     _default_loss: ClassVar[str]
-    _former_recipe: ClassVar[dict[str, Any]] = {}  # what version 0.1 did where these are None
+    _former_recipe: ClassVar[dict[str, Any]] = {}  # what version 0.1 did where these are `_OURS`
     _iterations = 200  # those of a SciPy method
     _first_head = 0.1  # the largest of the head's first weights
     _measured = None  # rows and their outputs, in the copy that `loss_and_score` scores
@@ -182,6 +187,9 @@ class Model(BaseEstimator, ABC):
 
     def _encode(self, rows: np.ndarray) -> np.ndarray:
         return encoding.rescale(rows, self._inputs)
+
+    def _schedule(self, settings: Bunch, rows: int, one_epoch: bool) -> TrainingSchedule:
+        return choose_schedule(settings, self._network, rows, self._iterations, one_epoch)
 
     # What `Classifier` and `Regressor` define.
 
@@ -271,7 +279,7 @@ class Model(BaseEstimator, ABC):
         if present != needed and not (is_classifier(self) and (needed, present) == (2, 1)):
             raise ValueError(f"y needs {needed} outputs, but the network has {present}.")
         count = len(samples.rows)
-        schedule = choose_schedule(settings, network, count, self._iterations, one_epoch)
+        schedule = self._schedule(settings, count, one_epoch)
         penalty = self._penalty_at(1.0, samples)
         is_penalised = bool(penalty.factors.any())
         refuse_idle_parameters(settings, type(self), schedule, is_penalised, one_epoch)
@@ -331,7 +339,7 @@ class Model(BaseEstimator, ABC):
                 f"These parameters make a network of {network.num_weights} weights, but "
                 f"training is to go on from {len(start)}. Set warm_start=False."
             )
-        former = {k: v for k, v in self._former_recipe.items() if getattr(self, k) is None}
+        former = {k: v for k, v in self._former_recipe.items() if getattr(self, k) in _OURS}
         call, former_call = (
             (type(self).__name__, self._identifying(self._given() | recipe), start, merged)
             for recipe in ({}, former)

@@ -14,7 +14,7 @@ from qiskit_qcnn_noise.storage.checkpoints import Checkpoint
 from qiskit_qcnn_noise.storage.fingerprints import fingerprint_or_new
 
 _NOT_PART_OF_A_FIT = ("backend", "shots", "device_options", "checkpoint", "callback", "verbose")
-_BEFORE_AUTO = {"feature_range": ANGLES, "encoding": "offset"}  # the defaults of version 0.1
+_BEFORE_AUTO = {"feature_range": ANGLES, "encoding": "offset", "readout": "outcomes"}  # in 0.1
 
 # Each parameter that version 0.1 lacked, with its default. It counts only at another value.
 _ADDED = {

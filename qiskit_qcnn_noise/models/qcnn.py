@@ -1,8 +1,8 @@
 """The QCNN as scikit-learn estimators."""
 
 from dataclasses import dataclass
-from math import isqrt
-from typing import Any
+from math import ceil, isqrt
+from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import is_classifier
@@ -19,16 +19,35 @@ from qiskit_qcnn_noise.circuits.states import check_states, holds_circuits, read
 from qiskit_qcnn_noise.models.amplitudes import learn_amplitudes, to_amplitudes
 from qiskit_qcnn_noise.models.base import Model
 from qiskit_qcnn_noise.models.encoding import Learnt, learn_range, rescale, widen
+from qiskit_qcnn_noise.models.schedule import TrainingSchedule
 from qiskit_qcnn_noise.models.supervised import Classifier, Regressor
 from qiskit_qcnn_noise.models.validation import Samples, is_state_size, read_state_rows, read_table
 from qiskit_qcnn_noise.neural_networks.network import QuantumNetwork
-from qiskit_qcnn_noise.neural_networks.qcnn import ONE_PAULI, QCNN, Encoding, first_encoding
+from qiskit_qcnn_noise.neural_networks.qcnn import (
+    MAX_READ_QUBITS,
+    ONE_PAULI,
+    QCNN,
+    READOUTS,
+    Encoding,
+    first_encoding,
+)
+from qiskit_qcnn_noise.optimizers.step_rules import Adam
 from qiskit_qcnn_noise.storage.registry import register
 from qiskit_qcnn_noise.utils.checks import check_choice, check_count
 
 _MOST_PADDED_QUBITS = 10
-_BIAS_PENALTY = 3.0  # times alpha; chosen on validation data
+_BIAS_ON_STATES = 3.0  # times alpha; chosen on validation data
 _ROUNDING = 0.02  # how far from 1 the length of a state may be once it is rounded to two decimals
+
+_ENCODINGS = ("auto", "coherent", "offset", "amplitude", "angle")
+
+# The recipe for the coherent encoding, chosen on validation data: see docs/qcnn.md.
+_FEWEST_QUBITS = 4
+_ALL_READ_UP_TO = 5  # qubits; wider networks read all only for more than two outputs
+_FIRST_ANGLES = 0.03
+_BIAS_ON_FEATURES = 10.0  # times alpha
+_BATCHED_ROWS, _BATCHED_QUBITS = 1000, 7
+_BATCHES, _EPOCHS, _RATE, _SLOWING = 80, 20, 0.015, 10
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -40,10 +59,11 @@ class _QCNNModel(Model):
     blocks: Parts = "su"
     pooling: Parts = "controlled"
     grid: tuple[int, int] | None = None
-    readout: str = "outcomes"
+    readout: str = "auto"
     bias: bool | None = None
 
     network_type = QCNN
+    _former_recipe: ClassVar[dict[str, Any]] = {"encoding": "offset"}
     _iterations = 300
 
     def _read(self, X: Any, reset: bool) -> np.ndarray:
@@ -82,9 +102,9 @@ class _QCNNModel(Model):
                     f"X has {size} features, but the encoding {circuit.num_parameters} parameters."
                 )
             return self._sized(True, learn_range(samples), circuit.num_qubits)
-        encoding = check_choice("encoding", self.encoding, ("auto", "offset", "amplitude", "angle"))
+        encoding = check_choice("encoding", self.encoding, _ENCODINGS)
         if self.grid is not None and are_features and encoding != "amplitude":
-            if encoding == "offset":
+            if encoding not in ("auto", "angle"):
                 raise ValueError("grid lays out one qubit a feature, so it needs encoding='angle'.")
             return self._sized(True, learn_range(samples), size)
         learnt = {}
@@ -94,13 +114,14 @@ class _QCNNModel(Model):
             learnt = learn_amplitudes(samples, more_may_come)
             size = max(size, learnt["constant_at"] + 1)
         qubits = size if encoding == "angle" else (size - 1).bit_length()
+        is_coherent = "constant_at" in learnt and encoding != "offset"
         if not holds_circuits(rows):
-            qubits = max(qubits, self._pool_size(qubits) + 1)
+            qubits = max(qubits, self._pool_size(qubits) + 1, is_coherent * _FEWEST_QUBITS)
         is_listed = any(isinstance(part, list | tuple) for part in (self.blocks, self.pooling))
-        if "constant_at" in learnt and self.readout == "outcomes" and not is_listed:
+        if "constant_at" in learnt and self.readout not in ONE_PAULI and not is_listed:
             needed = len(self.classes_) if is_classifier(self) else targets[0].size + 1
             qubits = self._wide_enough(qubits, needed)
-        return self._sized(encoding == "angle", learnt, qubits)
+        return self._sized(encoding == "angle", learnt, qubits) | {"coherent": is_coherent}
 
     def _sized(self, angles: bool, learnt: Learnt, qubits: int) -> Learnt:
         pool_size = self._pool_size(qubits)
@@ -131,7 +152,50 @@ class _QCNNModel(Model):
             return rescale(rows, learnt)
         if self._inputs["angles"]:  # too few features to pool are repeated
             return rescale(rows, learnt)[:, np.arange(qubits) % rows.shape[1]]
-        return rows if holds_circuits(rows) else to_amplitudes(rows, learnt, 2**qubits)
+        if holds_circuits(rows):
+            return rows
+        return to_amplitudes(rows, learnt, 2**qubits, self._is_coherent)
+
+    @property
+    def _is_coherent(self) -> bool:
+        """That encoding has a recipe of its own. All others keep the one of version 0.1."""
+        return self._inputs.get("coherent", False)
+
+    def _readout(self, num_outputs: int) -> str:
+        if check_choice("readout", self.readout, ("auto", *READOUTS)) != "auto":
+            return self.readout
+        most = MAX_READ_QUBITS if num_outputs > 2 else _ALL_READ_UP_TO
+        return "all" if self._is_coherent and self._inputs["qubits"] <= most else "outcomes"
+
+    def _first_weights(self, network: QuantumNetwork, random: np.random.RandomState) -> np.ndarray:
+        weights = super()._first_weights(network, random)
+        if self._is_coherent and self.init_range is None and network.head.num_weights:
+            split = network.chain.num_weights
+            weights[:split] *= _FIRST_ANGLES
+            weights[split:] *= Model._first_head / self._first_head
+        return weights
+
+    def penalty(self, network: QuantumNetwork, total: float) -> np.ndarray:
+        """Noise shrinks the strings but not the bias, so a large bias would shift decisions."""
+        factors = super().penalty(network, total) * self._architecture.get("gain", 1.0) ** 2
+        if network.head.num_weights and self.bias is not True:
+            held = _BIAS_ON_STATES * self._targets.get("held", False)
+            first_bias = network.chain.num_weights + network.head.matrix_size
+            strength = _BIAS_ON_FEATURES if self._is_coherent else held
+            factors[first_bias:] = strength * self.alpha / total
+        return factors
+
+    def _schedule(self, settings: Any, rows: int, one_epoch: bool) -> TrainingSchedule:
+        """On many wide rows, batches get further than L-BFGS does in ten times as long."""
+        usual, network = super()._schedule(settings, rows, one_epoch), self._network
+        is_ours = self.optimizer is self.batch_size is None and self.tol == Model.tol
+        is_exact = usual.name == "l-bfgs-b" and not network.chain.first.stand_in
+        is_large = rows >= _BATCHED_ROWS and network.num_qubits >= _BATCHED_QUBITS
+        if not (self._is_coherent and is_ours and is_exact and is_large):
+            return usual
+        adam = Adam(_RATE, decay=_SLOWING / (_EPOCHS * _BATCHES))
+        epochs = _EPOCHS if self.max_iter is None else self.max_iter
+        return TrainingSchedule(adam, ceil(rows / _BATCHES), epochs)
 
     def design(self, num_outputs: int) -> dict[str, Any]:
         has_head = self.readout not in ONE_PAULI or num_outputs > (2 if is_classifier(self) else 1)
@@ -146,7 +210,8 @@ class _QCNNModel(Model):
             "blocks": self.blocks,
             "pooling": self.pooling,
             "grid": self.grid,
-            "readout": self.readout,
+            "readout": self._readout(num_outputs),
+            "gain": 2 ** (self._inputs["qubits"] / 2) if self._is_coherent and has_head else 1.0,
             "num_outputs": num_outputs if has_head else None,
             "bias": has_head and (default if self.bias is None else self.bias),
         }
@@ -163,13 +228,13 @@ def _refuse_ambiguous(rows: np.ndarray, were_square: bool, are_amplitudes: bool)
         if np.allclose(traces, 1, atol=_ROUNDING) and np.allclose(matrices, matrices.mT):
             raise ValueError(
                 "The rows of X are real, but look like density matrices. If they are, pass "
-                "X.astype(complex). If they are images, pass encoding='offset'."
+                "X.astype(complex). If they are images, pass encoding='coherent'."
             )
     if not are_amplitudes and np.allclose(np.sqrt(np.vecdot(rows, rows)), 1, atol=_ROUNDING):
         raise ValueError(
             "The rows of X are real, but look like quantum states. If they are states, whose sign "
             "means nothing, pass encoding='amplitude' or X.astype(complex). If they are features, "
-            "pass encoding='offset'."
+            "pass encoding='coherent'."
         )
 
 
@@ -185,9 +250,11 @@ class QCNNClassifier(_QCNNModel, Classifier):
         pool_size: How many qubits are pooled into one. By default 2, or a pooling circuit's width.
             The built-in layers take 3 from 8 qubits on, unless that leaves fewer qubits to read.
         encoding: ``"offset"`` centres and scales the features and adds a constant amplitude, which
-            keeps sign and length. ``"amplitude"``, the paper's, only normalises. ``"angle"`` takes
-            one qubit a feature. ``"auto"`` is ``"offset"``, but refuses real rows that look like
-            states. A circuit, or a list of one for each stage, gets the features scaled to [0, π].
+            keeps sign and length. ``"coherent"`` also fills the spare amplitudes with their powers
+            and products, and trains by a recipe made for that. ``"auto"`` is ``"coherent"``, but
+            refuses real rows that look like states. ``"amplitude"``, the paper's, only normalises.
+            ``"angle"`` takes one qubit a feature. A circuit, or a list of one for each stage, gets
+            the features scaled to [0, π].
         blocks: ``"su"`` for SU(N) blocks, ``"two_qubit"`` for rotations that suit a device, or
             parts of your own as in `QCNN`.
         pooling: ``"controlled"`` gates, ``"measured"`` qubits and ``if_test``, or your own parts.
@@ -195,10 +262,12 @@ class QCNNClassifier(_QCNNModel, Classifier):
             Each pixel is then an angle on a qubit of its own.
         readout: ``"outcomes"`` puts a dense head on the outcomes of the kept qubits, and ``"all"``
             on those of all qubits. ``"x"``, the paper's, and ``"z"`` read one Pauli, and have a
-            head only for more than two classes or one target.
-        bias: Give the head a bias. By default it has one. A regressor on states then starts it at
-            the value nearest to 0 within the targets' range, and ``alpha`` holds it there unless
-            the data need another: a state unlike any seen gets that value. True leaves it free.
+            head only for more than two classes or one target. ``"auto"`` is ``"all"`` for the
+            coherent encoding, on up to 5 qubits or for more than two outputs; else ``"outcomes"``.
+        bias: Give the head a bias. By default it has one, which ``alpha`` keeps small under the
+            coherent encoding. A regressor on states starts it at the value nearest to 0 within the
+            targets' range, and ``alpha`` holds it there unless the data need another: a state
+            unlike any seen gets that value. True leaves it free.
 
     `Model` lists the rest.
     """
@@ -224,10 +293,3 @@ class QCNNRegressor(_QCNNModel, Regressor):
             return learnt
         table = samples.targets.reshape(len(samples.targets), -1)
         return learnt | {"centre": np.clip(0, table.min(axis=0), table.max(axis=0)), "held": True}
-
-    def penalty(self, network: QuantumNetwork, total: float) -> np.ndarray:
-        factors = super().penalty(network, total)
-        if self._targets.get("held") and network.head.num_weights:
-            first_bias = network.chain.num_weights + network.head.matrix_size
-            factors[first_bias:] = _BIAS_PENALTY * self.alpha / total
-        return factors

@@ -19,16 +19,19 @@ from qiskit_qcnn_noise.circuits.observables import PauliSums, Sums
 from qiskit_qcnn_noise.circuits.outcomes import ZStrings
 from qiskit_qcnn_noise.circuits.steps import unshared
 from qiskit_qcnn_noise.circuits.task import PauliTerm, Task
+from qiskit_qcnn_noise.neural_networks.heads import DenseHead
 from qiskit_qcnn_noise.neural_networks.network import QuantumNetwork
 from qiskit_qcnn_noise.storage import describe
-from qiskit_qcnn_noise.utils.checks import check_choice, check_count
+from qiskit_qcnn_noise.utils.checks import check_choice, check_count, check_positive
 
 type Encoding = str | QuantumCircuit | Sequence[QuantumCircuit | None]
 
 ONE_PAULI = ("x", "z")
 """The readouts that have a single value."""
+READOUTS = (*ONE_PAULI, "outcomes", "all")
 
-_MAX_READ_QUBITS = 16
+MAX_READ_QUBITS = 16
+_MAX_LISTED_QUBITS = 5  # listed strings can be evolved once for all rows, which pays under noise
 
 
 class QCNN(QuantumNetwork):
@@ -59,6 +62,8 @@ class QCNN(QuantumNetwork):
             outcomes' probabilities, and come from the same shots.
         num_outputs: Put a dense head with so many outputs after the readout.
         bias: Give that head a bias.
+        gain: Multiplies that head's matrix. The strings of many qubits are small, so the matrix
+            must grow large, and with a gain it does so as fast as the circuit learns.
         **options: Those of `QuantumNetwork`.
 
     Attributes:
@@ -82,6 +87,7 @@ class QCNN(QuantumNetwork):
         readout: str = "x",
         num_outputs: int | None = None,
         bias: bool = False,
+        gain: float = 1.0,
         **options: Any,
     ) -> None:
         own = None if isinstance(encoding, str) else first_encoding(encoding)
@@ -98,6 +104,10 @@ class QCNN(QuantumNetwork):
         sums = _readout(readout, self.kept, width)
         task = Task(circuit, inputs, weights, sums.paulis, encoders is None)
         super().__init__([(task, sums)], num_outputs, bias, **options)
+        if check_positive("gain", gain) != 1:
+            if num_outputs is None:
+                raise ValueError(f"gain={gain} would have no effect: it needs num_outputs.")
+            self.head = _HeadWithGain(sums.count, num_outputs, bool(bias), gain)
 
     @staticmethod
     def fewest_weights(design: dict[str, Any]) -> int:
@@ -145,22 +155,21 @@ def _encoders(encoding: Any, width: int) -> tuple[tuple[Parameter, ...], Any]:
 
 
 def _readout(name: str, kept: tuple[int, ...], width: int) -> Sums:
-    if check_choice("readout", name, (*ONE_PAULI, "outcomes", "all")) in ONE_PAULI:
+    if check_choice("readout", name, READOUTS) in ONE_PAULI:
         return PauliSums([{((kept[len(kept) // 2], name.upper()),): 1.0}])
     read = tuple(range(width)) if name == "all" else kept
-    if len(read) > _MAX_READ_QUBITS:
+    if len(read) > MAX_READ_QUBITS:
         cause = "in the network. Use 'outcomes'" if name == "all" else "kept. Lower pool_size"
         raise ValueError(
-            f"readout={name!r} reads at most {_MAX_READ_QUBITS} qubits, but {len(read)} are "
-            f"{cause}."
+            f"readout={name!r} reads at most {MAX_READ_QUBITS} qubits, but {len(read)} are {cause}."
         )
     strings = ZStrings((read,))
-    if name == "all":
-        return _Strings(strings)
+    if name == "all" and width > _MAX_LISTED_QUBITS:
+        return _Unlisted(strings)
     return PauliSums([{pauli: 1.0} for pauli in strings])
 
 
-class _Strings:
+class _Unlisted:
     """The values of strings as they are, without a list of them."""
 
     def __init__(self, paulis: Sequence[PauliTerm]) -> None:
@@ -171,3 +180,23 @@ class _Strings:
 
     def pull_back(self, by_sums: np.ndarray) -> np.ndarray:
         return by_sums
+
+
+class _HeadWithGain(DenseHead):
+    """A dense head whose matrix is its weights times a factor."""
+
+    def __init__(self, num_features: int, num_outputs: int, bias: bool, gain: float) -> None:
+        super().__init__(num_features, num_outputs, bias)
+        self._gains = np.where(np.arange(self.num_weights) < self.matrix_size, gain, 1.0)
+
+    def matrix(self, weights: np.ndarray) -> np.ndarray:
+        return super().matrix(self._gains * weights)
+
+    def pull_back(
+        self, features: np.ndarray, weights: np.ndarray, by_outputs: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        by_features, by_weights = super().pull_back(features, weights, by_outputs)
+        return by_features, self._gains * by_weights
+
+    def jacobian(self, features: np.ndarray) -> np.ndarray:
+        return self._gains * super().jacobian(features)

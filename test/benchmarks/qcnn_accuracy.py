@@ -1,32 +1,45 @@
-"""The QCNN's default recipe beside classical baselines. Name sections to run only those."""
+"""The QCNN's default recipe beside baselines. Name sections to run only those.
+
+All are on test data, but for ``validation``, which shows the data that the recipe was chosen on.
+"""
 
 import sys
+from functools import partial
+from time import perf_counter
 from unittest import mock
 
 import numpy as np
 from qiskit.circuit import ParameterVector, QuantumCircuit
+from qiskit_ibm_runtime.fake_provider import FakeFez
+from sklearn import datasets
+from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.model_selection import GridSearchCV, train_test_split
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, SVR
 
 import qiskit_qcnn_noise as qn
 from qiskit_qcnn_noise.ansatzes.qcnn import qcnn_circuit
-from qiskit_qcnn_noise.circuits.special_unitary import SpecialUnitaryGate
 from test.benchmarks import validation_sets
-from test.benchmarks.accuracy import held_out, over_seeds
-from test.benchmarks.timing import MNIST, print_table
+from test.benchmarks.timing import MNIST, SHARED, duration, print_table
+
+SEEDS = range(5)
+TABLES = SHARED / "qml-benchmarks" / "tables.npz"
+FORMER = {"encoding": "offset"}
+COLUMNS = ["QCNN", "without entangling gates", "tuned RBF kernel", "classical weights"]
 
 
 class Unentangled:
-    """A QCNN of which only one SU(2) on each kept qubit is left."""
+    """A QCNN of which only one SU(2) on each qubit is left."""
 
     @staticmethod
     def network_type(**options):
         def one_qubit_gates(width, *others):
-            whole = qcnn_circuit(width, *others)
-            circuit, weights = QuantumCircuit(width), ParameterVector("w", 3 * len(whole.kept))
-            for index, qubit in enumerate(whole.kept):
-                circuit.append(SpecialUnitaryGate(weights[3 * index : 3 * index + 3]), [qubit])
-            return circuit, tuple(weights), whole.kept
+            circuit, weights = QuantumCircuit(width), ParameterVector("w", 3 * width)
+            for qubit in range(width):
+                circuit.append(qn.SpecialUnitaryGate(weights[3 * qubit : 3 * qubit + 3]), [qubit])
+            return circuit, tuple(weights), qcnn_circuit(width, *others).kept
 
         with mock.patch("qiskit_qcnn_noise.neural_networks.qcnn.qcnn_circuit", one_qubit_gates):
             return qn.QCNN(**options)
@@ -40,45 +53,165 @@ class UnentangledRegressor(Unentangled, qn.QCNNRegressor):
     pass
 
 
-def qcnn():
-    tasks = {"phase states, loss": (qn.datasets.load_phase_states(), True)}
+def kinds(data):
+    """The QCNN, its unentangled twin and the kernel machine that suit these targets."""
+    if data[2].dtype.kind == "f":
+        return qn.QCNNRegressor, UnentangledRegressor, SVR
+    return qn.QCNNClassifier, UnentangledClassifier, SVC
+
+
+def fitted(kind, data, seeds=SEEDS, **options):
+    return [kind(random_state=seed, **options).fit(data[0], data[2]) for seed in seeds]
+
+
+def score(models, data, **place):
+    """The mean score on held-out rows or, for quantum states, the squared error."""
+    _, X, _, y = data
+    models = [model.using(**place) if hasattr(model, "using") else model for model in models]
+    if np.iscomplexobj(X):  # the phase states are real
+        guesses = (model.predict(X if hasattr(model, "using") else X.real) for model in models)
+        return np.mean([(guess - y) ** 2 for guess in guesses])
+    return np.mean([model.score(X, y) for model in models])
+
+
+def tuned(data, is_table=True, most=None):
+    """An RBF kernel machine, with its width and penalty cross-validated on ``most`` rows."""
+    X, y, machine = data[0].real, data[2], kinds(data)[2]
+    usual = 1 / X.shape[1] / (1 if is_table else X.var())
+    widths = [0.1, 0.3, 1, 3, 10, 30] if is_table else [0.5, 1, 2]
+    grid = {"C": [1, 10, 100], "gamma": [usual * width for width in widths]}
+    scaler = StandardScaler() if is_table else "passthrough"
+    grid = {f"{machine.__name__.lower()}__{name}": values for name, values in grid.items()}
+    search = GridSearchCV(make_pipeline(scaler, machine()), grid, cv=3).fit(X[:most], y[:most])
+    return [clone(search.best_estimator_).fit(X, y)]
+
+
+def compared(data, seeds=SEEDS, **tuning):
+    """The scores under `COLUMNS`, the head's weights and all weights; and the QCNNs."""
+    whole, flat = (fitted(kind, data, seeds) for kind in kinds(data)[:2])
+    scores = [score(models, data) for models in (whole, flat, tuned(data, **tuning))]
+    return [*scores, whole[0].network_.head.num_weights, len(whole[0].weights_)], whole
+
+
+def cells(figures, form=".1%"):
+    return [
+        *(format(each, form) for each in figures[:3]),
+        "{:,.0f} of {:,.0f}".format(*figures[3:]),
+    ]
+
+
+def suite():
+    if not TABLES.is_file():
+        return print("Skipped: the tables are not in ../shared/qml-benchmarks.\n")
+    tables, tasks = np.load(TABLES), {}
+    for name in sorted({key.rpartition("/")[0] for key in tables}):
+        X, X_test, y, y_test = (tables[f"{name}/{key}"] for key in ("X", "X_test", "y", "y_test"))
+        data = X, X_test, y.astype(int), y_test.astype(int)
+        tasks.setdefault(f"`{name.partition('/')[0]}`", []).append(compared(data)[0])
+    tasks["all 114"] = sum(tasks.values(), [])  # noqa: RUF017
+    print_table(["task", *COLUMNS], ([k, *cells(np.mean(v, axis=0))] for k, v in tasks.items()))
+
+
+def curves():
+    rng = np.random.default_rng(0)
+    line = rng.uniform(-np.pi, np.pi, (1300, 1))
+    sets = {
+        "two moons, accuracy": datasets.make_moons(1300, noise=0.15, random_state=0),
+        "sin x, R²": (line, np.sin(line[:, 0]) + 0.1 * rng.normal(size=len(line))),
+        "sin 3x, R²": (line, np.sin(3 * line[:, 0]) + 0.1 * rng.normal(size=len(line))),
+    }
+    splits = {k: train_test_split(*v, train_size=300, random_state=0) for k, v in sets.items()}
+    print_table(["task", *COLUMNS], ([k, *cells(compared(v)[0])] for k, v in splits.items()))
+
+
+def _papers_tasks():
+    yield "phase states, loss", qn.datasets.load_phase_states(), ".4f"
     if MNIST.is_dir():
-        ten = qn.datasets.load_mnist(MNIST, range(10), train_size=10_000, test_size=None)
-        tasks["MNIST, 1 against the rest"] = qn.datasets.load_mnist(MNIST), True
-        tasks["MNIST, ten digits"] = ten, False
-    else:
-        print("Skipped: the MNIST files are not in ../shared/mnist.\n")
+        yield "MNIST, 1 against the rest", qn.datasets.load_mnist(MNIST), ".1%"
 
-    def row(name, data, also_noisy):
-        form, kind, flat = ".1%", qn.QCNNClassifier, UnentangledClassifier
-        classical = [LogisticRegression(max_iter=2000), SVC()]  # pixels already share one scale
-        if np.iscomplexobj(data.X_train):
-            form, kind, flat = ".4f", qn.QCNNRegressor, UnentangledRegressor
-            classical = [Ridge(), SVR()]
-        noisy = kind(noise=qn.GaussianNoise(1e-3), gradient="finite_difference")
-        cells = [over_seeds(held_out, kind(), *data)]
-        cells += [also_noisy and over_seeds(held_out, noisy, *data)]
-        cells += [over_seeds(held_out, flat(), *data)]
-        cells += [held_out(model, None, *data) for model in classical]
-        return [name, *(format(cell, form) if cell else "" for cell in cells)]
 
-    header = ["task", "QCNN", "trained under sigma 1e-3", "without entangling gates"]
-    print_table([*header, "linear", "RBF kernel"], (row(n, *task) for n, task in tasks.items()))
+def papers():
+    def row(name, data, form):
+        linear = Ridge() if np.iscomplexobj(data[0]) else LogisticRegression(max_iter=2000)
+        line = score([linear.fit(data[0].real, data[2])], data)
+        return [name, *cells(compared(data, is_table=False)[0], form), format(line, form)]
+
+    print_table(["task", *COLUMNS, "linear"], (row(*task) for task in _papers_tasks()))
+
+
+def papers_under_noise():
+    noisy = {"noise": qn.GaussianNoise(1e-3), "gradient": "finite_difference"}
+    for name, data, form in reversed(list(_papers_tasks())):
+        seeds = SEEDS if np.iscomplexobj(data[0]) else range(1)
+        found = score(fitted(kinds(data)[0], data, seeds, **noisy), data)
+        print(f"{name}, trained under sigma 1e-3: {found:{form}}\n", flush=True)
+
+
+def digits():
+    if not MNIST.is_dir():
+        return print("Skipped: the MNIST files are not in ../shared/mnist.\n")
+
+    def row(count, seeds):
+        data = qn.datasets.load_mnist(MNIST, range(10), train_size=count, test_size=None)
+        figures, models = compared(data, seeds, is_table=False, most=3000)
+        return [f"ten digits, {count:,}", *cells(figures), f"{score(models, data, shots=1024):.1%}"]
+
+    sizes = [(10_000, SEEDS), (60_000, range(1))]
+    print_table(["task", *COLUMNS, "1,024 shots"], (row(*size) for size in sizes))
+
+
+def fit_time():
+    if MNIST.is_dir():
+        data = qn.datasets.load_mnist(MNIST, range(10), train_size=None, test_size=None)
+        start = perf_counter()
+        models = fitted(qn.QCNNClassifier, data, [1])
+        print(f"All 60,000 digits: {duration(perf_counter() - start)}, {score(models, data):.1%}\n")
+
+
+def device():
+    sets = {
+        "Iris": datasets.load_iris(return_X_y=True),
+        "wine": datasets.load_wine(return_X_y=True),
+        "breast cancer": datasets.load_breast_cancer(return_X_y=True),
+        "two moons": datasets.make_moons(400, noise=0.15, random_state=0),
+    }
+    places = [{}, {"shots": 1024}, {"shots": 1024, "noise": qn.noise.device_model(FakeFez())}]
+
+    def scores(X, y, seed, options):
+        data = train_test_split(X, y, test_size=40, stratify=y, random_state=seed)
+        models = fitted(qn.QCNNClassifier, data, [seed], **options)
+        return [score(models, data, **place) for place in places]
+
+    def row(name, data):
+        each = ([scores(*data, seed, options) for seed in SEEDS] for options in ({}, FORMER))
+        new, old = map(partial(np.mean, axis=0), each)
+        return [name, *(f"{now:.1%} ({then:.1%})" for now, then in zip(new, old, strict=True))]
+
+    print_table(["", "exact", "1,024 shots", "and FakeFez"], (row(*each) for each in sets.items()))
 
 
 def validation():
-    others = validation_sets.images_to_classify() | validation_sets.states_to_regress()
+    if not MNIST.is_dir():
+        return print("Skipped: the MNIST files are not in ../shared/mnist.\n")
+    groups = {
+        "16 tables, accuracy": validation_sets.tables_to_classify().values(),
+        "22 harder tables, accuracy": validation_sets.harder_tables().values(),
+        "6 tables, R²": validation_sets.tables_to_regress().values(),
+    }
+    groups |= {name: [data] for name, data in validation_sets.images_to_classify().items()}
+
+    def mean(sets, options):
+        return np.mean([score(fitted(kinds(data)[0], data, [0], **options), data) for data in sets])
+
     print_table(
-        ["validation data: accuracy, or loss", "QCNN"],
-        (
-            [name, f"{held_out(kind(random_state=0), None, *data):.4f}"]
-            for name, data in others.items()
-            for kind in [qn.QCNNRegressor if np.iscomplexobj(data.X_train) else qn.QCNNClassifier]
-        ),
+        ["validation data", "QCNN", '`encoding="offset"`'],
+        ([name, *(f"{mean(sets, o):.1%}" for o in ({}, FORMER))] for name, sets in groups.items()),
     )
+    for name, data in validation_sets.states_to_regress().items():
+        print(f"{name}, loss: {mean([data], {}):.4f}")
 
 
-SECTIONS = (qcnn, validation)
+SECTIONS = (suite, curves, papers, papers_under_noise, digits, fit_time, device, validation)
 
 if __name__ == "__main__":
     for section in SECTIONS:

@@ -26,6 +26,7 @@ WAYS = {
 
 def cell(noise, settings):
     start = time.perf_counter()
+    settings = settings | {"encoding": "offset"}
     models = [qn.QCNNClassifier(random_state=seed, **settings).fit(X, y) for seed in range(3)]
     seconds = (time.perf_counter() - start) / len(models)
     loss = np.mean([model.using(noise=noise).mean_loss(X, y) for model in models])

@@ -19,7 +19,7 @@ MODELS = {
     "qmlp": lambda **more: qn.QMLPClassifier(num_layers=1, **more),
     "deep": lambda **more: qn.DeepQMLPClassifier(num_layers=1, reencode=False, **more),
     "qcnn": lambda **more: qn.QCNNClassifier(blocks="two_qubit", encoding="angle", **more),
-    "su-qcnn": lambda **more: qn.QCNNClassifier(**more),
+    "su-qcnn": lambda **more: qn.QCNNClassifier(encoding="offset", **more),
 }
 
 
@@ -62,7 +62,7 @@ def states_as_circuits():
     ("settings", "rows", "block_noise"),
     [
         ({"blocks": "two_qubit"}, states_as_circuits(), "channel"),
-        ({"blocks": "two_qubit"}, X, "channel"),
+        ({"blocks": "two_qubit"}, X, "gates"),
         ({"blocks": "two_qubit", "encoding": "angle", "pooling": "measured"}, X, "channel"),
         ({"blocks": "su"}, states_as_circuits(), "gates"),
         ({"blocks": "su"}, X, "gates"),

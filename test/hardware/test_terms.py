@@ -37,7 +37,8 @@ def qmlp():
 
 @pytest.fixture(scope="module")
 def qcnn():
-    return qn.QCNNClassifier(max_iter=0, init_range=(0, 3), random_state=0).fit(X, Y)
+    model = qn.QCNNClassifier(encoding="offset", max_iter=0, init_range=(0, 3), random_state=0)
+    return model.fit(X, Y)
 
 
 @pytest.fixture(scope="module")

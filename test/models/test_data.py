@@ -158,7 +158,7 @@ def real_states(width):
 )
 @pytest.mark.parametrize("width", [2, 256])
 def test_real_rows_that_look_like_states_need_a_choice(form, width):
-    with pytest.raises(ValueError, match="encoding='amplitude'.*encoding='offset'"):
+    with pytest.raises(ValueError, match="encoding='amplitude'.*encoding='coherent'"):
         fit(qn.QCNNClassifier, form(real_states(width)))
 
 
@@ -219,7 +219,7 @@ def test_a_regressor_learns_from_mixed_states_batch_by_batch():
 
 @pytest.mark.parametrize("encoding", ["auto", "amplitude"])
 def test_real_matrices_that_look_like_mixed_states_need_a_choice(encoding):
-    with pytest.raises(ValueError, match=r"density matrices.*astype\(complex\).*'offset'"):
+    with pytest.raises(ValueError, match=r"density matrices.*astype\(complex\).*'coherent'"):
         fit(qn.QCNNClassifier, *mixed_rows(2), encoding=encoding)
 
 
