@@ -79,3 +79,15 @@ def test_a_gain_scales_the_heads_matrix_and_its_slopes():
     assert_allclose(raised.loss_and_gradient(rows, targets, w)[1], expected, atol=1e-5)
     with pytest.raises(ValueError, match="no effect"):
         qn.QCNN(3, gain=4)
+
+
+def test_decisions_survive_noise_that_shrinks_the_strings():
+    X = np.random.default_rng(1).normal(size=(400, 4))
+    y = np.linalg.norm(X, axis=1) > 1.83
+    held, free = (
+        qn.QCNNClassifier(bias=bias, random_state=0)
+        .fit(X, y)
+        .using(noise=qn.DepolarizingNoise(0.6))
+        for bias in (None, True)
+    )
+    assert held.score(X, y) > 0.9 > free.score(X, y)
