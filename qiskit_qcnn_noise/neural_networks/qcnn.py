@@ -17,6 +17,7 @@ from qiskit_qcnn_noise.ansatzes.qcnn import (
 )
 from qiskit_qcnn_noise.circuits.observables import PauliSums, Sums
 from qiskit_qcnn_noise.circuits.outcomes import ZStrings
+from qiskit_qcnn_noise.circuits.raw_vector import RawVector
 from qiskit_qcnn_noise.circuits.steps import unshared
 from qiskit_qcnn_noise.circuits.task import PauliTerm, Task
 from qiskit_qcnn_noise.neural_networks.heads import DenseHead
@@ -128,6 +129,8 @@ def first_encoding(encoding: Any) -> QuantumCircuit:
                 "encoding must be a name, a QuantumCircuit with parameters, or a list of such "
                 f"circuits; got {describe(part)}."
             )
+        if RawVector.find(part, tuple(part.parameters)):
+            raise ValueError("For a raw_feature_vector, pass encoding='amplitude' instead.")
         if part.num_parameters != first.num_parameters:
             raise ValueError(
                 f"Each encoding takes the same row, but one has {first.num_parameters} parameters "

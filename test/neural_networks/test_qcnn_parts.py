@@ -8,6 +8,7 @@ from qiskit.circuit.library import real_amplitudes, z_feature_map, zz_feature_ma
 from qiskit.primitives import StatevectorEstimator
 from qiskit.quantum_info import Operator, Pauli, Statevector
 from qiskit_ibm_runtime.fake_provider import FakeManilaV2
+from qiskit_machine_learning.circuit.library import raw_feature_vector
 from scipy.linalg import hadamard
 
 import qiskit_qcnn_noise as qn
@@ -201,6 +202,7 @@ def test_a_part_is_left_as_it_was_and_later_edits_do_not_count():
         ({"grid": (2, 3)}, "6 places for 4 qubits"),
         ({"grid": 4}, "must be a pair"),
         ({"encoding": z_feature_map(3)}, "has 3 qubits, but its stage has 4"),
+        ({"encoding": raw_feature_vector(16)}, "encoding='amplitude'"),
         ({"encoding": QuantumCircuit(4)}, "with parameters"),
         ({"encoding": [z_feature_map(4), z_feature_map(2)]}, "the same row"),
     ],
