@@ -10,6 +10,7 @@ extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
 exclude_patterns = ["_build"]
 default_role = "py:obj"
 autodoc_member_order = "bysource"
+autodoc_mock_imports = ["torch"]  # the manual builds without its gigabytes
 autodoc_typehints = "none"
 napoleon_use_ivar = True
 myst_heading_anchors = 3

@@ -3,7 +3,6 @@
 import resource
 import subprocess
 import sys
-from importlib.util import find_spec
 from itertools import cycle
 from time import perf_counter
 from unittest import mock
@@ -161,15 +160,6 @@ def primitives():
 def others():
     def rows():
         yield ["the 2,601 phase states", timed(qn.datasets.load_phase_states)]
-        if find_spec("torch"):
-            import torch
-            from qiskit_machine_learning.connectors import TorchConnector
-
-            layer = TorchConnector(qn.QMLP(5, 3, 3, input_gradients=True))
-            for count in (1, 10_001):
-                batch = torch.rand(count, 5, requires_grad=True)
-                step = timed(lambda batch=batch: layer(batch).sum().backward())
-                yield [f"`TorchConnector` on QMLP(5, 3, 3), {count:,} rows, there and back", step]
 
     print_table(["call", "time"], rows())
 
