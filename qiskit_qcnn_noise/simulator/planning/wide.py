@@ -21,7 +21,7 @@ from qiskit_qcnn_noise.simulator.sparse.route import (
 
 _QUICK = 1e6  # cycles for a tile of rows, or for each 50 reads: a third of a millisecond
 _SMALL_STATE, _BEARABLE = 4**8, 1e8  # what is small, quick, or bearable as it is stays exact
-_TINY_STATE = 4**5  # however deep its circuit, a search for few strings costs more than it saves
+_TINY_STATE = 4**5  # however deep its circuit, a search for a better way costs more than it saves
 _SLOW = 2e9  # under this, the sparse method must win for any angles, and not only for small ones
 _BLIND_ROOM, _PROBE_ROOM = 2**16, 2**19
 _SMALL_ANGLE, _MODEST_ANGLE, _USELESS = 0.25, 0.35, 0.1
@@ -30,7 +30,13 @@ _SMALL_ANGLE, _MODEST_ANGLE, _USELESS = 0.25, 0.35, 0.1
 def is_costly(parts: Sequence[Part], cost: float) -> bool:
     """Whether parts that take so many cycles are worth a search for a better way."""
     reads = sum(len(part.reads) for part in parts)
-    return not (parts[0].loaded or parts[0].cut) and cost > _QUICK * max(reads / 50, 1)
+    is_slow = not (parts[0].loaded or parts[0].cut) and cost > _QUICK * max(reads / 50, 1)
+    return is_slow and _whole_size(parts) > _TINY_STATE
+
+
+def _whole_size(parts: Sequence[Part]) -> int:
+    width = len({qubit for part in parts for qubit in part.qubits})
+    return costs.state_size(width, any(part.mixed for part in parts))
 
 
 def _cones(part: Part) -> Iterator[Part]:
@@ -82,11 +88,8 @@ def _sparse_route(
     if not all(map(is_expandable, parts)):
         return None
     fit, reads = all(map(costs.fits, exact)), sum(len(part.reads) for part in parts)
-    width, plain = len({qubit for part in parts for qubit in part.qubits}), _cost(parts)
-    size = costs.state_size(width, any(part.mixed for part in parts))
-    if size <= _TINY_STATE:
-        return None
-    is_small = size <= _SMALL_STATE
+    plain = _cost(parts)
+    is_small = _whole_size(parts) <= _SMALL_STATE
     each = [(costs.part_cost(part), part.reads) for part in exact]
     if fit and (is_small or plain < _BEARABLE or sum(cost for cost, _ in each) < _QUICK):
         max_error = 0
