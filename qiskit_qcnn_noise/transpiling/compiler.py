@@ -229,9 +229,12 @@ def _needing_values(circuit: QuantumCircuit) -> set[Parameter]:
 def _check_fits(circuit: QuantumCircuit, region: Region, layout: Sequence[int] | None) -> None:
     width = circuit.num_qubits
     if width > len(region.qubits):
+        advice = (
+            " Pass it as it was before transpiling; DeviceOptions(layout=...) fixes its qubits."
+        )
         raise ValueError(
             f"The circuit needs {width} qubits, but the device has {len(region.qubits)} that work "
-            "and are connected."
+            f"and are connected.{advice * (circuit.layout is not None)}"
         )
     if layout is not None:
         if len(layout) != width or len(set(layout)) != width:

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from qiskit import ClassicalRegister, QuantumCircuit
+from qiskit import ClassicalRegister, QuantumCircuit, transpile
 from qiskit.circuit.library import real_amplitudes, z_feature_map
 from qiskit.primitives import StatevectorEstimator
 from qiskit_aer.noise import NoiseModel, pauli_error
@@ -224,3 +224,10 @@ def test_qubits_that_are_not_measured_leave_a_noisy_cone_that_is_too_wide(measur
     assert found[[0, -1]] == pytest.approx(
         np.array([1 - first, first]) * (1 - rate) ** (measured - 1)
     )
+
+
+def test_a_circuit_that_is_laid_out_already_is_named():
+    backend, (given, _, _) = FakeFez(), case(2)
+    given["circuit"] = transpile(given["circuit"], backend)
+    with pytest.raises(ValueError, match="before transpiling"):
+        qn.SamplerNetwork(**given, backend=backend)
