@@ -91,9 +91,9 @@ class _QMLPModel(Model):
             return self.n_features_in_
         features = self.n_features_in_
         # A head has no more rank than there are qubits, but few qubits can tell many classes apart.
-        needed = (
-            min(num_outputs, _FOR_CLASSES) * (features == 1) if is_classifier(self) else num_outputs
-        )
+        needed = num_outputs
+        if is_classifier(self):
+            needed = min(num_outputs, _FOR_CLASSES) if features == 1 else 0
         return max(min(features, _WIDEST), needed, 2)
 
     def design(self, num_outputs: int) -> dict[str, Any]:
@@ -142,9 +142,8 @@ class _QMLPModel(Model):
         assert isinstance(network, DeepQMLP)
         roles, layers, depth = network.roles, network.layers, network.layers.max(initial=0) + 1
         is_later = _in_later_stage(network)
-        draws = draws * np.where(
-            is_later, 0.1, 0.6 if network.mix else 1
-        )  # so that later stages pass their input on
+        # Later stages start near passing their input on.
+        draws = draws * np.where(is_later, 0.1, 0.6 if network.mix else 1)
         angles = draws + math.pi / 2 * ((roles == "ry") & (layers == depth - 1))
         scales, offsets = roles == "scale", roles == "offset"
         if self.feature_map is not None:  # the user's encoding starts as it was written

@@ -14,7 +14,10 @@ from test.benchmarks.timing import duration, factor, print_machine, print_table
 from test.upstream import primitives
 from test.upstream.tutorials import ON_KERNELS, ON_TORCH, TUTORIALS, run
 
-OUR_CLASSES = dict.fromkeys(ON_KERNELS, "FidelityKernel") | dict.fromkeys(ON_TORCH, "QuantumLayer")
+# The letters are those of docs/upstream.md.
+PRIMITIVES = dict.fromkeys(("01", "05", "10"), "E, S") | dict.fromkeys(("04", "12"), "S")
+PRIMITIVES |= {"02": "E, S, P", "11": "E"}
+OUR_CLASSES = dict.fromkeys(ON_KERNELS, "K") | dict.fromkeys(ON_TORCH, "T")
 BEFORE = (primitives.stock, partial(primitives.on_aer, shots=1024))
 
 
@@ -30,7 +33,7 @@ def seconds(tutorial, make):
 
 def rows(numbers):
     for number in numbers:
-        tutorial, swaps = TUTORIALS[number], {"primitives": primitives.ours}
+        tutorial, swaps = TUTORIALS[number], {PRIMITIVES.get(number, "P"): primitives.ours}
         if number in OUR_CLASSES:
             swaps[OUR_CLASSES[number]] = primitives.OurClasses
         before = [seconds(tutorial, make) for make in BEFORE]
@@ -47,14 +50,5 @@ if __name__ == "__main__":
     print_machine()
     for warming in ("01", "05"):  # loads the kernels and PyTorch
         run(TUTORIALS[warming], primitives.ours(noisy=True), rows=2)
-    header = [
-        "tutorial",
-        "swapped",
-        "upstream",
-        "ours",
-        "lead",
-        "Aer, noisy",
-        "ours, noisy",
-        "lead",
-    ]
+    header = ["tutorial", "lines", "upstream", "ours", "lead", "Aer, noisy", "ours, noisy", "lead"]
     print_table(header, rows(sys.argv[1:] or TUTORIALS))
