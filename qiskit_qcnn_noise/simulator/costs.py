@@ -1,9 +1,6 @@
 """Estimates of work, in processor cycles for one tile of rows, and the limit on memory."""
 
 import os
-from functools import cache
-
-import psutil
 
 from qiskit_qcnn_noise.simulator.operations import (
     Block,
@@ -14,6 +11,7 @@ from qiskit_qcnn_noise.simulator.operations import (
     Rotation,
     is_noisy,
 )
+from qiskit_qcnn_noise.utils.memory import installed_memory
 
 CYCLES_PER_OPERATION = 25
 CYCLES_PER_CALL = 40_000  # what it takes to enter a kernel from Python
@@ -62,15 +60,10 @@ def part_cost(part: Part) -> float:
     return total + sizes[-1 - left] * (1.5 + reading) + loading + overhead
 
 
-@cache
-def _installed_memory() -> int:
-    return psutil.virtual_memory().total
-
-
 def memory_limit() -> float:
-    """The bytes that a simulation may take: half the machine's, unless the user says."""
+    """The bytes that a simulation may take: half of what there is, unless the user says."""
     setting = os.environ.get(MEMORY_VARIABLE)
-    return float(setting) * 2**30 if setting else _installed_memory() / 2
+    return float(setting) * 2**30 if setting else installed_memory() / 2
 
 
 def fits(part: Part) -> bool:

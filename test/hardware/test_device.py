@@ -9,14 +9,15 @@ from qiskit.providers.basic_provider import BasicSimulator
 from qiskit.providers.fake_provider import GenericBackendV2
 from qiskit.quantum_info import Pauli, Statevector, random_statevector
 from qiskit_aer import AerError, AerSimulator
-from qiskit_aer.noise import NoiseModel, depolarizing_error
+from qiskit_aer.noise import NoiseModel, amplitude_damping_error, depolarizing_error
 from qiskit_ibm_runtime import Batch, Session
 from qiskit_ibm_runtime.fake_provider import FakeFez, FakeManilaV2, FakeMelbourneV2
 
-from qiskit_qcnn_noise import DeviceOptions, noise
+from qiskit_qcnn_noise import DeviceOptions, TooLargeError, noise
 from qiskit_qcnn_noise.ansatzes.qcnn import qcnn_circuit
 from qiskit_qcnn_noise.circuits.task import Task
 from qiskit_qcnn_noise.hardware.device import Device
+from qiskit_qcnn_noise.simulator.costs import MEMORY_VARIABLE
 from qiskit_qcnn_noise.transpiling.compiler import transpile_for_device
 from qiskit_qcnn_noise.transpiling.targets import check_supported
 from test import references as ref
@@ -187,11 +188,27 @@ def test_equal_circuits_get_independent_shots_that_the_seed_repeats(takes_states
 
 
 def test_a_failed_simulation_is_an_error_and_not_all_zeros():
-    circuit = QuantumCircuit(20)
-    circuit.ry(0.3, range(20))
-    task = Task(circuit, (), (), tuple(((qubit, "Z"),) for qubit in range(20)))
-    with pytest.raises(AerError, match="[Mm]emory"):
-        run(AerSimulator(max_memory_mb=1), task, np.empty((1, 0)), np.empty((1, 0)))
+    circuit, model = QuantumCircuit(1), NoiseModel()
+    circuit.x(0)
+    model.add_all_qubit_quantum_error(amplitude_damping_error(0.1), "x")
+    simulator = AerSimulator(method="stabilizer", noise_model=model)  # it cannot damp
+    with pytest.raises(AerError, match="simulation of the device failed"):
+        run(simulator, Task(circuit, (), (), Z_EACH[:1]), np.empty((1, 0)), np.empty((1, 0)))
+
+
+@pytest.mark.parametrize(("ours", "aers"), [(2**-7, None), (4, 8)])
+def test_aer_keeps_to_the_lower_of_two_memory_limits(ours, aers, monkeypatch):
+    monkeypatch.setenv(MEMORY_VARIABLE, str(ours))
+
+    def z_values(qubits):
+        circuit = QuantumCircuit(qubits)
+        circuit.ry(0.3, range(qubits))
+        task = Task(circuit, (), (), tuple(((qubit, "Z"),) for qubit in range(qubits)))
+        return run(AerSimulator(max_memory_mb=aers), task, np.empty((1, 0)), np.empty((1, 0)))
+
+    assert z_values(18) == pytest.approx(np.cos(0.3), abs=SHOT_ERROR)  # 4 MB
+    with pytest.raises(TooLargeError, match=r"0\.00781 GB.*20 qubits"):
+        z_values(20)
 
 
 @pytest.mark.parametrize("mode", [Session, Batch])

@@ -4,6 +4,7 @@ Left to itself, local mode starts every pub of a job from the same seed, so that
 the same, and it converts the noise of the whole device for each pub, which takes seconds.
 """
 
+import math
 import uuid
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -25,6 +26,7 @@ from qiskit_qcnn_noise.hardware.services.fake_circuits import with_decay
 from qiskit_qcnn_noise.hardware.services.runtime import RuntimeService
 from qiskit_qcnn_noise.hardware.services.wide_fakes import WideFake
 from qiskit_qcnn_noise.noise.calibration import aer_model
+from qiskit_qcnn_noise.simulator.costs import MEMORY_VARIABLE, TooLargeError, memory_limit
 from qiskit_qcnn_noise.storage.target_data import target_to_data
 from qiskit_qcnn_noise.transpiling.targets import active_qubits
 
@@ -112,8 +114,17 @@ class LocalSimulator(AerSimulator):
             circuits = [with_decay(each, self.target, self._gets_scheduled) for each in circuits]
         if any(map(sweeps_controlled_gate, circuits)):
             circuits = _bound(circuits, options.pop("parameter_binds"))
-        job = self._simulator(circuits).run(circuits, **options)
+        simulator, limit = self._simulator(circuits), memory_limit()
+        megabytes = min(math.ceil(limit / 2**20), simulator.options.max_memory_mb or math.inf)
+        job = simulator.run(circuits, **options, max_memory_mb=megabytes)
         if not (result := job.result()).success:  # Aer's sampler would read every bit as 0
+            if "Insufficient memory" in result.status:
+                width = max(len(active_qubits(circuit)) for circuit in circuits)
+                raise TooLargeError(
+                    f"Aer needs more than the {megabytes / 2**10:.3g} GB of memory that it may "
+                    f"take, for a circuit of {width} qubits. Use fewer qubits, or leave out "
+                    f"backend= and pass noise=. {MEMORY_VARIABLE} sets the limit."
+                )
             raise AerError(f"The simulation of the device failed: {result.status}")
         return job
 
