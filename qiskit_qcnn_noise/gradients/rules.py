@@ -25,6 +25,7 @@ from qiskit_qcnn_noise.simulator import costs
 from qiskit_qcnn_noise.storage import fingerprint
 from qiskit_qcnn_noise.storage.registry import register
 from qiskit_qcnn_noise.utils.checks import check_choice, check_count, check_positive
+from qiskit_qcnn_noise.utils.progress import tracked
 
 type Offsets = np.ndarray | None
 """For each input, a weight that is added to it."""
@@ -80,9 +81,8 @@ class GradientRule(ABC):
         def pull_back(pull: np.ndarray, wants_rows: bool) -> Gradients:
             floats = (self.evaluations(chain) + 2 * rows[0].size * wants_rows) * chain.num_outputs
             by_weights, by_rows = np.zeros(len(weights)), []
-            for chunk in (
-                [slice(None)] if chain.first.is_remote else costs.chunks(len(rows), floats)
-            ):
+            chunks = [slice(None)] if chain.first.is_remote else costs.chunks(len(rows), floats)
+            for chunk in tracked(chunks):
                 _, of_rows, own = self.jacobians(chain, rows[chunk], weights, None, wants_rows)
                 by_weights += np.tensordot(pull[chunk], own, 2)
                 by_rows += [] if of_rows is None else [np.vecmat(pull[chunk], of_rows)]

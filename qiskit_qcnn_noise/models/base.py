@@ -35,6 +35,7 @@ from qiskit_qcnn_noise.noise.mixture import Mixture
 from qiskit_qcnn_noise.noise.report import NoiseReport
 from qiskit_qcnn_noise.storage.checkpoints import Checkpoint
 from qiskit_qcnn_noise.storage.snapshots import is_same, renewed, warn_of_edits
+from qiskit_qcnn_noise.utils.progress import tracked
 from qiskit_qcnn_noise.utils.threads import single_blas_thread
 
 PLACE = (
@@ -99,7 +100,7 @@ class Model(BaseEstimator, ABC):
             ``partial_fit`` writes it after each call.
         callback: Called after each step with the new weights and the loss that the step saw. It may
             raise ``StopIteration`` to end the fit.
-        verbose: Show a progress bar.
+        verbose: Show the progress bar from the start, in logs too, and keep it.
         random_state: Fixes the whole run, noise included.
 
     Attributes:
@@ -515,7 +516,7 @@ class Model(BaseEstimator, ABC):
         network, rows = self.network_, self._read(X, reset=False)
         chunks = network.chunks(rows, 8 * (network.num_inputs + network.chain.num_outputs))
         results = None
-        for chunk in chunks:
+        for chunk in tracked(chunks):
             part = finish(network.forward(self._encode(in_double(rows[chunk])), self.weights_))
             if results is None:
                 results = np.empty((len(rows), *part.shape[1:]), part.dtype)

@@ -10,6 +10,7 @@ from scipy.special import softmax
 from qiskit_qcnn_noise.neural_networks.heads import Mix
 from qiskit_qcnn_noise.neural_networks.losses import CrossEntropy
 from qiskit_qcnn_noise.neural_networks.objective import Data, Objective
+from qiskit_qcnn_noise.utils.progress import progress_bar
 
 HELD_OUT = 0.25
 _STEPS = 60  # under each candidate
@@ -76,11 +77,14 @@ def choose_alpha(
         (loss, gradient), (price, pull) = objective.evaluate(kept, point), penalty(point)
         return loss + price, gradient + pull
 
-    for alpha in alphas:
-        options = {"method": "L-BFGS-B", "tol": 1e-6, "options": {"maxiter": _STEPS}}
-        weights = minimize(evaluate, weights, (unit.times(alpha),), jac=True, **options).x
-        found.append(weights)
-        misfits.append(HELD_OUT * total * _misfit(objective, held, weights))
+    with progress_bar("choosing alpha", total=len(alphas) * _STEPS, unit="step") as bar:
+        options = {"method": "L-BFGS-B", "jac": True, "tol": 1e-6, "options": {"maxiter": _STEPS}}
+        options["callback"] = None if bar.disable else lambda _: bar.update()
+        for alpha in alphas:
+            weights = minimize(evaluate, weights, (unit.times(alpha),), **options).x
+            found.append(weights)
+            misfits.append(HELD_OUT * total * _misfit(objective, held, weights))
+            bar.update(len(found) * _STEPS - bar.n)
     # A mean, weighted by how well each does, changes little when the data do.
     logs = np.log(alphas)
     shares = softmax(-np.array(misfits) - (logs - np.log(usual(alphas))) ** 2 / 4)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from sklearn.utils import Bunch
-from tqdm.auto import tqdm
+lazy from tqdm.auto import tqdm
 
 from qiskit_qcnn_noise.gradients.rules import Adjoint
 from qiskit_qcnn_noise.models.penalties import HELD_OUT, Penalty, choose_alpha, usual
@@ -22,6 +22,7 @@ from qiskit_qcnn_noise.optimizers.problems import Problem, Progress
 from qiskit_qcnn_noise.optimizers.step_rules import StepRule
 from qiskit_qcnn_noise.storage import fingerprint
 from qiskit_qcnn_noise.utils.checks import check_count
+from qiskit_qcnn_noise.utils.progress import progress_bar
 
 _MOST_ROUNDS = 20
 
@@ -85,8 +86,8 @@ def train(plan: Plan, between_epochs: Callable[[TrainingState], None]) -> Traine
             progress = Progress(**state.progress)
             start, epochs, callback = progress.weights, state.epochs, settings.callback
             between_epochs(state)
-            looks = {"desc": plan.name, "unit": "epoch", "disable": not settings.verbose}
-            with tqdm(total=epochs, initial=progress.epoch, **looks) as bar:
+            looks = {"total": epochs, "initial": progress.epoch, "unit": "epoch"}
+            with progress_bar(plan.name, always=bool(settings.verbose), **looks) as bar:
                 problem = _Training(plan, state, bar, between_epochs)
                 if isinstance(optimizer, StepRule):
                     optimizer.descend(problem, progress, epochs or 0, callback)
@@ -254,7 +255,7 @@ class _Training(Problem):
         state.progress = dict(vars(progress))
         if has_stalled:
             state.epochs = progress.epoch
-        if self._settings.verbose:
+        if not self._bar.disable:
             self._bar.set_postfix(loss=f"{progress.last_loss:.4g}", refresh=False)
             self._bar.update()
         self._on_epoch(state)

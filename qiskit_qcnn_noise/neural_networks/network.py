@@ -26,6 +26,7 @@ from qiskit_qcnn_noise.noise.injectors import AdversarialNoise
 from qiskit_qcnn_noise.noise.report import NoiseReport
 from qiskit_qcnn_noise.simulator import costs
 from qiskit_qcnn_noise.utils.checks import check_count, check_numbers, defined, squared_length
+from qiskit_qcnn_noise.utils.progress import tracked
 from qiskit_qcnn_noise.utils.threads import single_blas_thread
 
 _NOTHING = nullcontext()
@@ -213,7 +214,7 @@ class QuantumNetwork(NeuralNetwork):
         split = self.chain.num_weights
         outputs = np.empty((len(rows), head.num_outputs))
         with self.call("forward", rows, weights):
-            for chunk in self.chunks(rows):
+            for chunk in tracked(self.chunks(rows)):
                 inputs = self._circuit_rows(rows[chunk], weights)
                 features = self.chain.outputs(inputs, weights[:split])
                 outputs[chunk] = head.apply(features, weights[self.of_head])
@@ -246,7 +247,7 @@ class QuantumNetwork(NeuralNetwork):
         by_rows = np.empty((*shape, self._num_inputs), input_data.dtype) if wants_rows else None
         head, of_circuit = self.head.matrix(weights[self.of_head]), wants_rows and not self.mix
         with self.call("backward", input_data, weights):
-            for chunk in self.chunks(input_data, floats):
+            for chunk in tracked(self.chunks(input_data, floats)):
                 inputs = self._circuit_rows(rows := input_data[chunk], weights, wants_rows)
                 features, by_inputs, by_weights[chunk, :, :split] = self.gradient.jacobians(
                     self.chain, inputs, weights[:split], head, of_circuit

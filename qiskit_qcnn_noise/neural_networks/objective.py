@@ -13,6 +13,7 @@ from qiskit_qcnn_noise.gradients.rules import GradientRule
 from qiskit_qcnn_noise.neural_networks.heads import Head, Mix
 from qiskit_qcnn_noise.neural_networks.losses import Loss
 from qiskit_qcnn_noise.simulator import costs
+from qiskit_qcnn_noise.utils.progress import tracked
 
 
 class Data(NamedTuple):
@@ -122,7 +123,7 @@ class Objective:
         if count * self._floats_per_row <= costs.WORKING_SET:
             return self._evaluate(data, weights)
         value, gradient, variance = 0.0, 0.0, 0.0
-        for chunk in costs.chunks(count, self._floats_per_row):
+        for chunk in tracked(costs.chunks(count, self._floats_per_row)):
             share, slope = self._evaluate(data.chunk(chunk), weights)
             value, gradient, variance = value + share, gradient + slope, variance + self.scatter**2
         self.scatter = math.sqrt(variance)

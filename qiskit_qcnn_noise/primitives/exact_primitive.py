@@ -20,6 +20,7 @@ from qiskit_qcnn_noise.simulator import costs
 from qiskit_qcnn_noise.simulator.simulation import BLOCK_NOISES, Simulation
 from qiskit_qcnn_noise.storage.snapshots import private_copy
 from qiskit_qcnn_noise.utils.checks import check_choice, check_numbers, check_range
+from qiskit_qcnn_noise.utils.progress import tracked
 from qiskit_qcnn_noise.utils.threads import single_blas_thread
 
 _CACHES = ("errors", "_compiled")
@@ -146,7 +147,7 @@ class ExactPrimitive:
             ):
                 wants_rows, combined = bool(wanted[~shared].any()), Combined(runner, sums)
                 floats = runner.floats_per_row() + len(sums.paulis) * len(wanted)
-                for chunk in costs.chunks(len(inputs), floats):
+                for chunk in tracked(costs.chunks(len(inputs), floats)):
                     slopes = np.zeros((len(own := inputs[chunk]), sums.count, len(wanted)))
                     _, by_rows, slopes[..., shared] = jacobians(
                         combined, shape.encode(own), weights, wants_rows, sums.count

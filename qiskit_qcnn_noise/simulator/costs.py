@@ -16,6 +16,7 @@ from qiskit_qcnn_noise.utils.memory import installed_memory
 CYCLES_PER_OPERATION = 25
 CYCLES_PER_CALL = 40_000  # what it takes to enter a kernel from Python
 CYCLES_PER_JOB = 200_000  # and to wake a thread
+CYCLES_TO_WATCH = 1e9  # a longer call shows its progress, and Ctrl-C can stop it
 CYCLES_PER_TERM = 5  # of the sparse method, with its share of the bound
 JOBS_PER_THREAD = 2  # with fewer, waking it costs more than it gains
 WORKING_SET = 2**22  # the floats that a chunk of a long input may take

@@ -17,6 +17,7 @@ from qiskit_qcnn_noise.simulator.assembly.writer import Wiring
 from qiskit_qcnn_noise.simulator.matrices import unitary
 from qiskit_qcnn_noise.simulator.operations import Fixed, Part, Read
 from qiskit_qcnn_noise.simulator.simulator import CompiledTask, Simulator
+from qiskit_qcnn_noise.utils.progress import tracked
 
 MAX_SAMPLED_QUBITS = {False: 16, True: 10}
 """The widest register, pure and mixed, whose outcomes are drawn exactly."""
@@ -161,9 +162,9 @@ class Shots(Wrapper):
             if (densities := rows.ndim == 3) not in self._groups:
                 self._groups[densities] = self._samplers(densities)
             for columns, sampler in self._groups[densities]:
-                for sets in costs.chunks(len(weight_sets), sampler.floats):
+                for sets in tracked(costs.chunks(len(weight_sets), sampler.floats)):
                     floats_per_row = sampler.floats * (sets.stop - sets.start)
-                    for chunk in costs.chunks(len(rows), floats_per_row):
+                    for chunk in tracked(costs.chunks(len(rows), floats_per_row)):
                         request = Request(rows[chunk], weight_sets[sets])
                         values[sets, chunk, columns] = sampler.sample(
                             request, self._shots, self._rng

@@ -6,7 +6,7 @@ Numba's own parallel back ends abort after a fork, or when two threads enter at 
 import os
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from functools import cache
 
@@ -15,9 +15,11 @@ from joblib import cpu_count
 from threadpoolctl import ThreadpoolController
 
 from qiskit_qcnn_noise.utils.checks import check_count
+from qiskit_qcnn_noise.utils.progress import is_main_thread, progress_bar
 
 _local = threading.local()
 _cores = cache(cpu_count)
+_SHARE_DONE = "{l_bar}{bar}| [{elapsed}<{remaining}]"
 
 
 @cache
@@ -58,6 +60,25 @@ def run_workers(work: Callable[[np.ndarray], None], most: int) -> None:
         for other in others:
             if not other.cancel():
                 other.result()
+
+
+def run_watched(work: Callable[[np.ndarray], None], most: int, steps: int) -> None:
+    """`run_workers` for a long call: this thread only watches, so that Ctrl-C can reach it.
+
+    The workers count their ``steps`` in ``tickets[1]``, and give up if they find it negative.
+    """
+    if not is_main_thread():
+        return run_workers(work, most)
+    tickets, pool = np.zeros(2, np.int64), _pool(os.getpid())
+    try:
+        workers = [pool.submit(work, tickets) for _ in range(min(most, thread_count()))]
+        with progress_bar("simulating", total=steps, bar_format=_SHARE_DONE) as bar:
+            while wait(workers, timeout=0.1).not_done:
+                bar.update(max(int(tickets[1]) - len(workers), 0) - bar.n)
+    finally:
+        tickets[1] = np.iinfo(np.int64).min
+    for worker in workers:
+        worker.result()
 
 
 class _SingleBlasThread:

@@ -14,7 +14,7 @@ from qiskit_qcnn_noise.simulator.assembly.writer import PartWriter, Wiring
 from qiskit_qcnn_noise.simulator.kernels import layout as at, machine
 from qiskit_qcnn_noise.simulator.kernels.simd import ALIGNMENT, LANES
 from qiskit_qcnn_noise.simulator.operations import Block, Part
-from qiskit_qcnn_noise.utils.threads import run_workers
+from qiskit_qcnn_noise.utils.threads import run_watched, run_workers
 
 MAX_JOBS = 32
 MAX_KEPT_FLOATS = 2**21
@@ -33,6 +33,7 @@ class _Launch(NamedTuple):
     workers: int
     scratch: int
     kept: int
+    steps: int  # for a progress bar; 0 if the call is too short to watch
 
 
 class Program:
@@ -46,7 +47,7 @@ class Program:
         self._state_size = costs.state_size(self._largest.width, self._largest.mixed)
         blocks = [(op, p.mixed) for p in parts for op in p.operations if isinstance(op, Block)]
         self._blocks, self._has_blocks = BlockMatrices(blocks, num_weights), bool(blocks)
-        self._launchs: dict[tuple[int, int, bool], _Launch] = {}
+        self._launches: dict[tuple[int, int, bool], _Launch] = {}
 
     @cached_property
     def tile_cost(self) -> float:
@@ -80,7 +81,7 @@ class Program:
         return self.tile_cost * (0.7 * rows if self._is_narrow(rows) else -(-rows // LANES))
 
     def _launch(self, rows: int, sets: int, backward: bool) -> _Launch:
-        if known := self._launchs.get((rows, sets, backward)):
+        if known := self._launches.get((rows, sets, backward)):
             return known
         header = self._tables[0][: at.HEADER_WORDS].tolist()
         vectors = header[at.MAX_REGISTERS] + header[at.MAX_GATHER] + header[at.MAX_STATE]
@@ -90,9 +91,8 @@ class Program:
         room = int(costs.memory_limit() // (8 * vectors))
         lanes = _NARROW if self._is_narrow(rows) or room < LANES else _WIDE
         tiles = -(-rows // len(lanes))
-        jobs = max(
-            int(min(self.cost(rows) * sets * (3 if backward else 1) / costs.CYCLES_PER_JOB, 1e6)), 1
-        )
+        cycles = self.cost(rows) * sets * (3 if backward else 1)
+        jobs = max(int(min(cycles / costs.CYCLES_PER_JOB, 1e6)), 1)
         chunks = max(min(-(-min(jobs, MAX_JOBS) // sets), tiles), 1)
         if backward:  # each job has a gradient of its own
             chunks = min(chunks, max(costs.WORKING_SET // 16 // max(self._blocks.length, 1), 2))
@@ -105,13 +105,14 @@ class Program:
             max(min(jobs // costs.JOBS_PER_THREAD, chunks * sets, room // len(lanes)), 1),
             vectors * len(lanes) + ALIGNMENT,
             kept + ALIGNMENT if kept <= MAX_KEPT_FLOATS else 0,
+            sets * tiles * len(self.parts) if cycles > costs.CYCLES_TO_WATCH else 0,
         )
-        if len(self._launchs) < 64:
-            self._launchs[rows, sets, backward] = launch
+        if len(self._launches) < 64:
+            self._launches[rows, sets, backward] = launch
         return launch
 
     def _execute(self, launch: _Launch, mode: int, *arrays: np.ndarray) -> None:
-        lanes, chunks, workers, scratch, _ = launch
+        lanes, chunks, workers, scratch, _, steps = launch
         code, constants = self._tables
 
         def work(tickets: np.ndarray) -> None:
@@ -119,7 +120,9 @@ class Program:
                 lanes, code, constants, mode, *arrays, chunks, np.empty(scratch), tickets
             )
 
-        if workers == 1:
+        if steps:
+            run_watched(work, workers, steps)
+        elif workers == 1:
             work(np.zeros(1, np.int64))
         else:
             run_workers(work, workers)

@@ -126,6 +126,7 @@ def execute(
 
     ``outputs`` is written for values, and read for gradients. ``kept`` carries final states from
     values to gradient; if it is empty, they are computed again. ``by_rows`` may be empty too.
+    ``tickets`` counts the jobs and, for `run_watched`, each tile that enters a part.
     """
     header, width, backward = address(code), len(lanes), mode >= SUMMED_GRADIENT
     num_rows, row_length = rows.shape
@@ -148,6 +149,8 @@ def execute(
             for position in range(header[at.FIRST_PART], header[at.END_OF_PARTS], at.PART_WORDS):
                 part = header + position
                 for tile in range(first, last + 1):
+                    if tickets.size > 1 and take_ticket(address(tickets) + 1) < 0:
+                        return
                     row, state = tile * width, own_state
                     if kept.size:
                         state = kept_states + (tile * header[at.ALL_FOOTPRINTS] + part[at.KEPT_AT])
