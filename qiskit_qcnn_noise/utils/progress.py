@@ -19,7 +19,7 @@ def is_main_thread() -> bool:
 def _is_seen() -> bool:
     """Whether a bar would reach a terminal or a notebook. Those of workers would only clash."""
     is_notebook = type(sys.stderr).__module__.startswith("ipykernel")
-    is_screen = is_notebook or (sys.stderr is not None and sys.stderr.isatty())
+    is_screen = is_notebook or (hasattr(sys.stderr, "isatty") and sys.stderr.isatty())
     return is_screen and is_main_thread() and multiprocessing.parent_process() is None
 
 

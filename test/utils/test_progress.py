@@ -3,6 +3,7 @@
 import io
 import threading
 from concurrent.futures import Future, ThreadPoolExecutor
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -59,6 +60,12 @@ def test_logs_workers_and_quick_calls_get_no_bar(monkeypatch):
     assert shown(monkeypatch, Terminal(), fit, patience=1e6) == ""
     with ThreadPoolExecutor(1) as pool:
         assert shown(monkeypatch, Terminal(), lambda: pool.submit(fit).result()) == ""
+
+
+@pytest.mark.parametrize("stream", [None, SimpleNamespace(write=pytest.fail)])
+def test_a_fit_needs_no_real_stream(monkeypatch, stream):
+    monkeypatch.setattr("sys.stderr", stream)
+    assert fit().score(X, y) > 0.9
 
 
 def test_a_watched_kernel_counts_every_step_and_gives_the_same(monkeypatch):
