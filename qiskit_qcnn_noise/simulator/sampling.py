@@ -22,6 +22,8 @@ from qiskit_qcnn_noise.utils.progress import tracked
 MAX_SAMPLED_QUBITS = {False: 16, True: 10}
 """The widest register, pure and mixed, whose outcomes are drawn exactly."""
 
+_MAX_SHIFTED_QUBITS = 5  # the same for the many draws at the shifted weights of a gradient
+_SHOTS_FOR_NORMAL = 100  # with fewer, rounding a normal draw to counts would show
 _COVARIANCE_ERROR = 0.01  # what the sparse method may leave in a product of two strings
 _FEW_GENERATORS = 4  # so few are sampled at any width; for more, amplitudes are the quicker way
 
@@ -122,24 +124,27 @@ class Shots(Wrapper):
         self.is_exact, self.scatter = False, shots**-0.5
         self.note = f"Each value is estimated from {shots:,} shots."
         self._shots, self._rng, self._simulator = shots, rng, inner
-        self._count, self._groups = len(inner.paulis), {False: self._samplers(False)}
+        self._count = len(inner.paulis)
+        self._groups = {(False, False): self._samplers(False, False)}
 
-    def _samplers(self, densities: bool) -> list[tuple[list[int] | slice, Any]]:
+    def _samplers(self, densities: bool, shifted: bool) -> list[tuple[list[int] | slice, Any]]:
         paulis = self._simulator.paulis
         if isinstance(paulis, ZStrings) and len(paulis.groups) == 1:
             return [(slice(None), _Outcomes(self._simulator, slice(1, None)))]
         return [
-            (columns, self._sampler(letters, [paulis[i] for i in columns], densities))
+            (columns, self._sampler(letters, [paulis[i] for i in columns], densities, shifted))
             for letters, columns in measurement_groups(paulis)
         ]
 
     def _sampler(
-        self, letters: dict[int, str], members: list[PauliTerm], densities: bool
+        self, letters: dict[int, str], members: list[PauliTerm], densities: bool, shifted: bool
     ) -> _Outcomes | _Amplitudes | _Normal:
         compiled = self._simulator.compiled
         part = compiled.cones.part([Read(*read) for read in enumerate(members)])
         part = part._replace(mixed=part.mixed or densities)
         widest = MAX_SAMPLED_QUBITS[part.mixed]
+        if shifted and len(members) <= len(part.qubits):  # far fewer pairs than outcomes
+            widest = _MAX_SHIFTED_QUBITS
         is_wide = len(part.qubits) > widest
         most = widest if part.mixed and not is_wide else _FEW_GENERATORS
         if is_wide:  # members that are most of their group are fewer than their pairs
@@ -149,19 +154,20 @@ class Shots(Wrapper):
             return _Outcomes(Simulator(compiled, products[1:]), [columns[m] for m in members])
         if is_wide:
             compiled.report.note(
-                f"The {len(part.qubits)} qubits are too many to sample, so shot noise is drawn "
-                "from a normal law with their covariance."
+                f"The {len(part.qubits)} qubits are too many to sample{' in a gradient' * shifted},"
+                " so shot noise is drawn from a normal law with their covariance."
             )
             return _Normal(compiled, members)
         return _Amplitudes(compiled, part, letters)
 
     def run(self, requests: Sequence[Request]) -> list[np.ndarray]:
         answers = []
+        shifted = self._shots >= _SHOTS_FOR_NORMAL and any(len(sets) > 1 for _, sets in requests)
         for rows, weight_sets in requests:
             values = np.empty((len(weight_sets), len(rows), self._count))
-            if (densities := rows.ndim == 3) not in self._groups:
-                self._groups[densities] = self._samplers(densities)
-            for columns, sampler in self._groups[densities]:
+            if (kind := (rows.ndim == 3, shifted)) not in self._groups:
+                self._groups[kind] = self._samplers(*kind)
+            for columns, sampler in self._groups[kind]:
                 for sets in tracked(costs.chunks(len(weight_sets), sampler.floats)):
                     floats_per_row = sampler.floats * (sets.stop - sets.start)
                     for chunk in tracked(costs.chunks(len(rows), floats_per_row)):

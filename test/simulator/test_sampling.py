@@ -3,9 +3,10 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from qiskit import QuantumCircuit
 from qiskit.circuit import Parameter
-from qiskit.quantum_info import SparsePauliOp
+from qiskit.quantum_info import SparsePauliOp, Statevector
 
 import qiskit_qcnn_noise as qn
+from qiskit_qcnn_noise.runner import WeightSets
 
 SHOTS, REPEATS = 200, 4000
 
@@ -38,6 +39,25 @@ def test_mean_and_covariance(width, noise, normal):
     assert_allclose(np.cov(draws.T) * SHOTS, covariance, atol=0.09)
     assert_allclose(draws * SHOTS / 2, np.rint(draws * SHOTS / 2), atol=1e-9)
     assert ("normal law" in str(sampled.noise_report())) == normal
+
+
+@pytest.mark.parametrize(("shots", "normal"), [(SHOTS, True), (20, False)])
+def test_shifted_weights_get_the_mean_and_covariance_of_their_own_state(shots, normal):
+    rng, network = np.random.default_rng(3), qn.QMLP(7, 2, 2, shots=shots, seed=0)
+    task = network.chain.stages[0].task
+    row, weights = rng.normal(size=7), 2 * rng.normal(size=len(task.weights))
+    sets = WeightSets(weights, np.array([[0], [9]]), np.array([[0], [1.5]]))
+    draws = network.chain.shifted(np.tile(row, (REPEATS, 1)), sets)
+
+    signs = 1 - 2 * (np.arange(2**7)[:, None] >> np.arange(7) & 1)
+    for own, drawn in zip(sets.dense(), draws, strict=True):
+        values = dict(zip([*task.inputs, *task.weights], [*row, *own], strict=True))
+        chances = Statevector(task.circuit.assign_parameters(values)).probabilities()
+        assert_allclose(drawn.mean(axis=0), chances @ signs, atol=5 / np.sqrt(shots * REPEATS))
+        assert_allclose(
+            np.cov(drawn.T) * shots, np.cov(signs.T, aweights=chances, ddof=0), atol=0.09
+        )
+    assert ("in a gradient" in str(network.noise_report())) == normal
 
 
 def test_observables_of_the_same_shots_agree_and_others_do_not():
