@@ -10,7 +10,7 @@ from qiskit.quantum_info import SparsePauliOp
 
 from qiskit_qcnn_noise.datasets.sectors import Sectors
 from qiskit_qcnn_noise.datasets.spectra import LANCZOS_VECTORS, ground_state, thermal_states
-from qiskit_qcnn_noise.simulator.costs import MEMORY_VARIABLE, TooLargeError, memory_limit
+from qiskit_qcnn_noise.simulator.costs import check_bytes
 from qiskit_qcnn_noise.utils.threads import single_blas_thread
 
 _WORKING_COPIES = 5  # of a state, while it is computed
@@ -117,14 +117,9 @@ def split_into_sectors(
 def check_room(count: int, num_qubits: int, mixed: bool = False, tables: int = 0) -> None:
     """Refuse states that need more memory than the limit."""
     needed = (16 * (count + _WORKING_COPIES) << num_qubits * (1 + mixed)) + tables
-    if needed > memory_limit():
-        size = f"{needed / 2**30:.3g}" if needed < 2**70 else f"2^{needed.bit_length() - 31}"
-        raise TooLargeError(
-            f"{count:,} {'thermal' if mixed else 'ground'} state{'s' * (count != 1)} of "
-            f"{num_qubits} qubits would need {size} GB of memory; the limit is "
-            f"{memory_limit() / 2**30:.3g} GB. Ask for fewer states or fewer qubits. "
-            f"{MEMORY_VARIABLE} sets the limit."
-        )
+    states = f"{count:,} {'thermal' if mixed else 'ground'} state{'s' * (count != 1)}"
+    advice = "Ask for fewer states or fewer qubits."
+    check_bytes(needed, f"{states} of {num_qubits} qubits would need", advice)
 
 
 def _check_operators(hamiltonians: SparsePauliOp | Iterable[SparsePauliOp]) -> list[SparsePauliOp]:

@@ -72,27 +72,32 @@ def fits(part: Part) -> bool:
     return 8 * 4 * state_size(part.width, part.mixed) <= memory_limit()
 
 
+def check_bytes(needed: int, subject: str, advice: str) -> None:
+    """Refuse what needs more memory than the limit. ``subject`` ends on its verb."""
+    if needed > memory_limit():
+        size = f"{needed / 2**30:.3g}" if needed < 2**73 else f"2^{needed.bit_length() - 31}"
+        raise TooLargeError(
+            f"{subject} {size} GB of memory; the limit is {memory_limit() / 2**30:.3g} GB. "
+            f"{advice} {MEMORY_VARIABLE} sets the limit."
+        )
+
+
 def check_memory(floats: int, part: Part, remark: str = "") -> None:
     """Refuse a simulation that needs more memory than the limit."""
-    if 8 * floats > memory_limit():
-        qubits, mixed = part.width, any(map(is_noisy, part.operations))
-        size = f"{8 * floats / 2**30:.3g}" if floats < 2**70 else f"2^{floats.bit_length() - 28}"
-        raise TooLargeError(
-            f"Simulating {qubits} qubits {'under noise ' * mixed}needs {size} GB of memory; the "
-            f"limit is {memory_limit() / 2**30:.3g} GB.{remark} Use fewer qubits, or fewer layers "
-            f"and local observables, which narrow the light cones{'; or no gate noise' * mixed}; "
-            f"or run on a device with backend=. {MEMORY_VARIABLE} sets the limit."
+    if 8 * floats > memory_limit():  # the message takes a pass over the circuit
+        mixed = any(map(is_noisy, part.operations))
+        advice = (
+            f"{remark} Use fewer qubits, or fewer layers and local observables, which narrow the "
+            f"light cones{'; or no gate noise' * mixed}; or run on a device with backend=."
         )
+        subject = f"Simulating {part.width} qubits {'under noise ' * mixed}needs"
+        check_bytes(8 * floats, subject, advice.lstrip())
 
 
 def check_outputs(floats: int) -> None:
     """Refuse results that need more memory than the limit."""
-    if 8 * floats > memory_limit():
-        raise TooLargeError(
-            f"The probabilities of all outcomes and rows need {8 * floats / 2**30:.3g} GB of "
-            f"memory; the limit is {memory_limit() / 2**30:.3g} GB. Pass fewer rows at a time, or "
-            f"measure fewer qubits. {MEMORY_VARIABLE} sets the limit."
-        )
+    advice = "Pass fewer rows at a time, or measure fewer qubits."
+    check_bytes(8 * floats, "The probabilities of all outcomes and rows need", advice)
 
 
 def chunks(count: int, floats_each: int, least: int = 1) -> list[slice]:
