@@ -49,8 +49,7 @@ class AttackedObjective(Objective):
         budget, rate = self._noise.budget, self._noise.learning_rate
         for held, columns in zip(self._held, self.chain.columns, strict=True):
             held[: columns.stop - columns.start] = weights[columns]
-        if self.mix:
-            data = data._replace(rows=data.rows @ self.mix.matrix(weights))
+        data = data._replace(rows=self._circuit_rows(data.rows, weights))
         best = (-np.inf, self.perturbation, self.perturbation)
         for _ in range(self._noise.steps + greedy):
             start = self.perturbation

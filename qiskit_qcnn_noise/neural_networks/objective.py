@@ -69,10 +69,8 @@ class Objective:
         mix: Mix | None = None,
     ) -> None:
         self.chain, self.head, self.rule, self.loss = chain, head, rule, loss
-        self.mix, self._of_head = (
-            mix,
-            slice(chain.num_weights, chain.num_weights + head.num_weights),
-        )
+        self.mix = mix
+        self._of_head = slice(chain.num_weights, chain.num_weights + head.num_weights)
         self._value_scatter = chain.first.scatter * chain.first.gain
         self.scatter = 0.0
 
@@ -84,9 +82,12 @@ class Objective:
     def _floats_per_row(self) -> int:
         return self._rule.evaluations(self.chain) * self.chain.num_outputs
 
+    def _circuit_rows(self, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        return rows.dot(self.mix.matrix(weights)) if self.mix else rows
+
     def _features(self, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        inputs = rows.dot(self.mix.matrix(weights)) if self.mix else rows
-        return self.chain.outputs(inputs, weights[: self.chain.num_weights])
+        own = weights[: self.chain.num_weights]
+        return self.chain.outputs(self._circuit_rows(rows, weights), own)
 
     def outputs(self, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """The head's outputs."""
@@ -130,9 +131,9 @@ class Objective:
         return value, np.asarray(gradient)
 
     def _evaluate(self, data: Data, weights: np.ndarray) -> tuple[float, np.ndarray]:
-        mix, rows, own = self.mix, data.rows, weights[: self.chain.num_weights]
+        rows, own = data.rows, weights[: self.chain.num_weights]
         mean = _MeanLoss(self.head, weights[self._of_head], self.loss, data)
-        inputs, offsets = (rows.dot(mix.matrix(weights)), mix.offsets) if mix else (rows, None)
+        inputs, offsets = self._circuit_rows(rows, weights), self.mix.offsets if self.mix else None
         by_chain, by_inputs = self._rule.gradient(self.chain, inputs, own, mean, offsets)
         if self._value_scatter:
             self.scatter = self._value_scatter * float(np.linalg.norm(mean.by_features))
