@@ -22,7 +22,8 @@ from sklearn.svm import SVC, SVR
 import qiskit_qcnn_noise as qn
 from qiskit_qcnn_noise.studies import recipes
 from test.benchmarks import validation_sets
-from test.benchmarks.timing import MNIST, SHARED, duration, print_table
+from test.benchmarks.public_sets import PUBLISHED, published_tasks, small_tables
+from test.benchmarks.timing import MNIST, duration, print_table
 
 SEEDS = range(5)
 LOGISTIC = make_pipeline(StandardScaler(), LogisticRegression(max_iter=2000))
@@ -72,13 +73,6 @@ def classical_weights(model, X, y):
 
 
 def tables():
-    sets = {
-        "Iris": datasets.load_iris(return_X_y=True),
-        "wine": datasets.load_wine(return_X_y=True),
-        "breast cancer": datasets.load_breast_cancer(return_X_y=True),
-        "two moons": datasets.make_moons(400, noise=0.15, random_state=0),
-        "circles": datasets.make_circles(400, noise=0.1, factor=0.5, random_state=0),
-    }
     models = {
         "QMLP": qn.QMLPClassifier(),
         "DeepQMLP": qn.DeepQMLPClassifier(),
@@ -94,7 +88,7 @@ def tables():
                 *(f"{over_seeds(cross_validated, m, *data):.1%}" for m in models.values()),
                 classical_weights(models["QMLP"], *data),
             ]
-            for name, data in sets.items()
+            for name, data in small_tables().items()
         ),
     )
 
@@ -114,19 +108,14 @@ def digits():
 
 def published_tables():
     """The 114 sets of Bowles, Ahmed and Schuld."""
-    path = SHARED / "qml-benchmarks" / "tables.npz"
-    if not path.is_file():
+    if not PUBLISHED.is_file():
         print("Skipped: the tables are not in ../shared/qml-benchmarks.\n")
         return
-    arrays, tasks = dict(np.load(path)), {}
-    for task, size in sorted({tuple(key.split("/")[:2]) for key in arrays}):
-        parts = [arrays[f"{task}/{size}/{part}"] for part in ("X", "X_test", "y", "y_test")]
-        tasks.setdefault(task, []).append(parts)
     models = {"QMLP": qn.QMLPClassifier(), "DeepQMLP": qn.DeepQMLPClassifier()}
     models["QMLP without CRZ"], found = without_crz(), []
 
     def rows():
-        for task, sets in tasks.items():
+        for task, sets in published_tasks().items():
             each = [[over_seeds(held_out, m, *data) for m in models.values()] for data in sets]
             found.append(np.mean(each, axis=0))
             yield [task, *(f"{score:.1%}" for score in found[-1])]
@@ -168,11 +157,7 @@ def made_up_tasks():
 def robustness():
     """Fitted without noise on three quarters of a table, and scored on the rest."""
     heron = qn.noise.device_model(FakeFez())
-    sets = [
-        datasets.load_iris(return_X_y=True),
-        datasets.make_moons(400, noise=0.15, random_state=0),
-    ]
-    sets.append(datasets.load_wine(return_X_y=True))
+    sets = small_tables("Iris", "two moons", "wine").values()
 
     def scores(model, seed, X, y):
         X, X_test, y, y_test = train_test_split(X, y, stratify=y, random_state=seed)

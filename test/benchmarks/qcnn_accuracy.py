@@ -22,10 +22,10 @@ from sklearn.svm import SVC, SVR
 import qiskit_qcnn_noise as qn
 from qiskit_qcnn_noise.ansatzes.qcnn import qcnn_circuit
 from test.benchmarks import validation_sets
-from test.benchmarks.timing import MNIST, SHARED, duration, print_table
+from test.benchmarks.public_sets import PUBLISHED, published_tasks, small_tables
+from test.benchmarks.timing import MNIST, duration, print_table
 
 SEEDS = range(5)
-TABLES = SHARED / "qml-benchmarks" / "tables.npz"
 FORMER = {"encoding": "offset"}
 COLUMNS = ["QCNN", "without entangling gates", "tuned RBF kernel", "classical weights"]
 
@@ -101,13 +101,9 @@ def cells(figures, form=".1%"):
 
 
 def suite():
-    if not TABLES.is_file():
+    if not PUBLISHED.is_file():
         return print("Skipped: the tables are not in ../shared/qml-benchmarks.\n")
-    tables, tasks = np.load(TABLES), {}
-    for name in sorted({key.rpartition("/")[0] for key in tables}):
-        X, X_test, y, y_test = (tables[f"{name}/{key}"] for key in ("X", "X_test", "y", "y_test"))
-        data = X, X_test, y.astype(int), y_test.astype(int)
-        tasks.setdefault(f"`{name.partition('/')[0]}`", []).append(compared(data)[0])
+    tasks = {f"`{k}`": [compared(data)[0] for data in v] for k, v in published_tasks().items()}
     tasks["all 114"] = sum(tasks.values(), [])  # noqa: RUF017
     print_table(["task", *COLUMNS], ([k, *cells(np.mean(v, axis=0))] for k, v in tasks.items()))
 
@@ -169,12 +165,7 @@ def fit_time():
 
 
 def device():
-    sets = {
-        "Iris": datasets.load_iris(return_X_y=True),
-        "wine": datasets.load_wine(return_X_y=True),
-        "breast cancer": datasets.load_breast_cancer(return_X_y=True),
-        "two moons": datasets.make_moons(400, noise=0.15, random_state=0),
-    }
+    sets = small_tables("Iris", "wine", "breast cancer", "two moons")
     places = [{}, {"shots": 1024}, {"shots": 1024, "noise": qn.noise.device_model(FakeFez())}]
 
     def scores(X, y, seed, options):
